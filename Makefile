@@ -1,0 +1,71 @@
+# make         builds the command-line tool and the Clang plugin
+# make demo    runs a Kalman filter built with and without the plugin
+# make test    runs every lint and test
+# make bench   runs the benchmark and rewrites its figures in docs/
+#
+# Each installs the Debian packages that it lacks. To use an LLVM 22 from elsewhere, set
+# LLVM_SYS_221_PREFIX to its prefix.
+
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+PLUGIN := $(TARGET_DIR)/release/libmatforge_plugin.so
+
+DEMO_DIR := $(TARGET_DIR)/demo
+DEMO_FLAGS := -O3 -march=native -ffast-math
+BENCH_ARGS := --update-docs
+
+BUILD_PACKAGES = g++
+TEST_PACKAGES = qemu-user
+BENCH_PACKAGES = libeigen3-dev
+
+ifeq ($(LLVM_SYS_221_PREFIX),)
+unexport LLVM_SYS_221_PREFIX
+BUILD_PACKAGES += llvm-22-dev clang-22
+TEST_PACKAGES += lld-22 libclang-rt-22-dev
+else
+export LLVM_SYS_221_PREFIX
+endif
+
+ifeq ($(shell uname -m),x86_64)
+# The NEON tests are cross-compiled. Debian has libxsmm for x86-64 only.
+TEST_PACKAGES += libc6-dev-arm64-cross libgcc-$(GCC_MAJOR)-dev-arm64-cross
+BENCH_PACKAGES += libxsmm-dev
+endif
+
+# These two are expanded inside recipes, once the build packages are there.
+GCC_MAJOR = $(firstword $(subst ., ,$(shell PATH=/usr/bin:$$PATH g++ -dumpversion)))
+CLANG = "$(shell LLVM_SYS_221_PREFIX="$(LLVM_SYS_221_PREFIX)" scripts/llvm-bindir)/clang"
+
+.PHONY: build demo test bench lint toolchain
+# Cargo is parallel by itself, apt takes a lock, and timings need a quiet machine.
+.NOTPARALLEL:
+
+build: toolchain
+	cargo build --release
+
+# The filter is compiled twice under two names. The program that checks it goes without
+# -ffast-math, so that it notices a NaN.
+demo: build
+	@mkdir -p "$(DEMO_DIR)"
+	$(CLANG) -fenable-matrix $(DEMO_FLAGS) -Dkalman_filter=kalman_filter_stock \
+	    -c examples/kalman/filter.c -o "$(DEMO_DIR)/stock.o"
+	$(CLANG) -fenable-matrix $(DEMO_FLAGS) -Dkalman_filter=kalman_filter_matforge -fpass-plugin="$(PLUGIN)" \
+	    -c examples/kalman/filter.c -o "$(DEMO_DIR)/matforge.o"
+	$(CLANG) -fenable-matrix -O1 examples/kalman/compare.c examples/kalman/scenario.c \
+	    "$(DEMO_DIR)/stock.o" "$(DEMO_DIR)/matforge.o" -lm -o "$(DEMO_DIR)/kalman"
+	@"$(DEMO_DIR)/kalman"
+
+test: lint demo
+	@scripts/install-packages $(TEST_PACKAGES)
+	cargo test --release --workspace
+
+bench: build
+	@scripts/install-packages $(BENCH_PACKAGES)
+	cargo run --release -p matforge-bench -- $(BENCH_ARGS)
+
+lint: toolchain
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+
+toolchain:
+	@scripts/install-packages $(BUILD_PACKAGES)
+	@scripts/llvm-bindir >/dev/null
