@@ -1,2 +1,134 @@
-//! Benchmarks.
-fn main() {}
+//! matforge's benchmark: the speed of the code it generates, and the time it takes to generate it.
+//!
+//! docs/benchmarks.md describes the method.
+
+mod compile_time;
+mod machine;
+mod page;
+mod source;
+mod speed;
+mod table;
+mod toolchain;
+mod workload;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+
+use crate::speed::{Configuration, Contender};
+use crate::toolchain::Toolchain;
+use crate::workload::Suite;
+
+/// The suite that the chart shows and whose compile times are measured.
+const MAIN_SUITE: &str = "applications";
+
+/// Measures matforge's Clang plugin beside stock Clang, Eigen and libxsmm.
+#[derive(Parser)]
+struct Options {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// Suites, by their name in bench/suites or as paths to .toml files [default: all]
+    #[arg(long, value_delimiter = ',')]
+    suite: Vec<String>,
+    /// Only the kernels and compile-time cases of these names
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
+    /// These peers in place of each part's own
+    #[arg(long, value_delimiter = ',')]
+    peers: Vec<Contender>,
+    /// Measure speed with these compiler flags, in place of the parts
+    #[arg(long, allow_hyphen_values = true, conflicts_with = "parts")]
+    flags: Option<String>,
+    /// The plugin to measure [default: the one beside this program]
+    #[arg(long)]
+    plugin: Option<PathBuf>,
+    /// Rewrite the figures of these parts in docs/
+    #[arg(long, conflicts_with_all = ["suite", "only", "peers", "flags"])]
+    update_docs: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// Speed with -march=native -ffast-math
+    Native,
+    /// Speed with -march=x86-64-v3 -ffast-math
+    Avx2,
+    /// Speed with -march=native, which allows no reordering and no FMA
+    Exact,
+    /// Compile time with and without the plugin
+    CompileTime,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let toolchain = Toolchain::find(options.plugin.clone())?;
+    if let Some(flags) = &options.flags {
+        let configuration = Configuration::new(flags, options.peers_or(Contender::peers()));
+        return speed::measure(&toolchain, &configuration, &options.speed_suites()?).map(drop);
+    }
+    let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
+    parts.iter().try_for_each(|&part| run_part(part, &options, &toolchain))
+}
+
+fn run_part(part: Part, options: &Options, toolchain: &Toolchain) -> Result<()> {
+    let (flags, peers) = match part {
+        Part::Native => (speed::NATIVE_FLAGS, Contender::peers()),
+        Part::Avx2 if !machine::has_avx2() => {
+            eprintln!("Skipping the avx2 part: this CPU cannot run it.");
+            return Ok(());
+        }
+        Part::Avx2 => (speed::AVX2_FLAGS, Contender::peers()),
+        Part::Exact => ("-march=native", &[Contender::Clang][..]),
+        Part::CompileTime => return run_compile_time(options, toolchain),
+    };
+    let configuration = Configuration::new(flags, options.peers_or(peers));
+    let report = speed::measure(toolchain, &configuration, &options.speed_suites()?)?;
+    if options.update_docs {
+        update_page(part, toolchain, report.markdown())?;
+        if part == Part::Native {
+            page::write_chart(&report.chart(MAIN_SUITE)?)?;
+        }
+    }
+    Ok(())
+}
+
+fn run_compile_time(options: &Options, toolchain: &Toolchain) -> Result<()> {
+    let names = if options.suite.is_empty() { vec![MAIN_SUITE.to_owned()] } else { options.suite.clone() };
+    let markdown = compile_time::measure(toolchain, &Suite::load(&names)?, |name| options.selects(name))?;
+    if options.update_docs {
+        update_page(Part::CompileTime, toolchain, &markdown)?;
+    }
+    Ok(())
+}
+
+/// Each part names its own hardware, since parts may be measured on different machines.
+fn update_page(part: Part, toolchain: &Toolchain, figures: &str) -> Result<()> {
+    let section = part.to_possible_value().expect("every part has a name");
+    let text = format!("Measured on {}, with {}.\n\n{figures}", machine::describe(), toolchain.versions()?);
+    page::replace_section(section.get_name(), &text)
+}
+
+impl Options {
+    fn selects(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|selected| selected == name)
+    }
+
+    fn peers_or<'a>(&'a self, default: &'a [Contender]) -> &'a [Contender] {
+        if self.peers.is_empty() { default } else { &self.peers }
+    }
+
+    fn speed_suites(&self) -> Result<Vec<Suite>> {
+        let mut suites = Suite::load(&self.suite)?;
+        for suite in &mut suites {
+            suite.kernels.retain(|kernel| self.selects(&kernel.name));
+        }
+        suites.retain(|suite| !suite.kernels.is_empty());
+        ensure!(!suites.is_empty(), "no kernel is selected");
+        Ok(suites)
+    }
+}
+
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("bench/ is inside the repository").join(path)
+}
