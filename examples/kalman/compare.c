@@ -65,7 +65,8 @@ int main(void) {
   }
 
   double fix_error = distance(scenario.fixes, AXES, scenario.truth, AXES, AXES);
-  printf("\nA %d-state Kalman filter over %d position fixes, whose error is %.2f m:\n", STATES, STEPS, fix_error);
+  printf("\nA %d-state Kalman filter over %d position fixes, whose error is %.2f m:\n", STATES, STEPS,
+         fix_error);
   bool stock_tracks = report(&stock, fix_error);
   bool matforge_tracks = report(&matforge, fix_error);
   if (!stock_tracks || !matforge_tracks) {

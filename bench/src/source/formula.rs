@@ -14,7 +14,8 @@ pub struct Dialect {
 }
 
 pub const CLANG_MATRIX: Dialect = Dialect {
-    prelude: "template <int Rows, int Columns> using Matrix = Scalar __attribute__((matrix_type(Rows, Columns)));",
+    prelude: "template <int Rows, int Columns>\n\
+              using Matrix = Scalar __attribute__((matrix_type(Rows, Columns)));",
     transpose: |operand| format!("__builtin_matrix_transpose({operand})"),
     product: |left, right| format!("({left} * {right})"),
     destination_suffix: "",

@@ -54,9 +54,8 @@ impl Composer {
                 };
                 let (_, depth) = left.shape.extents();
                 let (left, right) = (self.buffer_of(left), self.buffer_of(right));
-                format!(
-                    "multiply<Scalar, {rows}, {columns}, {depth}, {transposed}>({left}, {right}, {destination});"
-                )
+                let multiply = format!("multiply<Scalar, {rows}, {columns}, {depth}, {transposed}>");
+                format!("{multiply}({left}, {right}, {destination});")
             }
         };
         self.statements.push(statement);

@@ -35,10 +35,11 @@ pub fn bar_chart(title: &str, subtitle: &str, speedups: &[Speedup]) -> String {
         let baseline = top + BAR_HEIGHT - 3.0;
         let length = unit_length * speedup.ratio;
         let colour = if speedup.ratio >= 1.0 { AHEAD_COLOUR } else { BEHIND_COLOUR };
+        let size = format!(r#"width="{length:.1}" height="{BAR_HEIGHT}""#);
         let label = format!("{:.2}x {}", speedup.ratio, speedup.peer.name());
         elements.extend([
             text(BARS_LEFT - GAP, baseline, r#"text-anchor="end""#, &speedup.kernel),
-            format!(r#"<rect x="{BARS_LEFT}" y="{top}" width="{length:.1}" height="{BAR_HEIGHT}" fill="{colour}"/>"#),
+            format!(r#"<rect x="{BARS_LEFT}" y="{top}" {size} fill="{colour}"/>"#),
             text(parity.max(BARS_LEFT + length) + GAP, baseline, r#"text-anchor="start""#, &label),
         ]);
     }
