@@ -1,0 +1,31 @@
+//! End-to-end tests. They use only the built plugin and command line, as a user would.
+
+mod build_modes;
+mod checks;
+mod cli;
+mod explain;
+mod handwritten_ir;
+mod large;
+mod options;
+mod random;
+mod regressions;
+
+use libtest_mimic::{Arguments, Trial};
+
+fn main() -> std::process::ExitCode {
+    // The slowest come first, so that no thread is left with a long one at the end.
+    let trials: Vec<Trial> = [
+        random::trials,
+        regressions::trials,
+        build_modes::trials,
+        large::trials,
+        options::trials,
+        handwritten_ir::trials,
+        cli::trials,
+        explain::trials,
+    ]
+    .iter()
+    .flat_map(|trials| trials())
+    .collect();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
