@@ -1,0 +1,273 @@
+//! A pure DAG of shaped values.
+
+use std::hash::{Hash, Hasher};
+use std::ops::{BitAnd, Index};
+
+use rustc_hash::FxHashMap;
+
+use crate::{Element, Extent, Order, Type};
+
+/// A node of one [`Graph`]. Operands have lower numbers than their users.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(u32);
+
+impl NodeId {
+    /// The node's position, for tables beside the graph.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What an operation may do that can change how its result is rounded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Freedom {
+    /// A product and a sum may round once.
+    pub fuse: bool,
+    /// Sums and products may be taken in any order.
+    pub reorder: bool,
+}
+
+impl Freedom {
+    /// Source order, with every step rounded.
+    pub const NONE: Self = Self { fuse: false, reorder: false };
+    /// What BLAS takes, and what wrapping integers always allow.
+    pub const ALL: Self = Self { fuse: true, reorder: true };
+}
+
+impl BitAnd for Freedom {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self { fuse: self.fuse && other.fuse, reorder: self.reorder && other.reorder }
+    }
+}
+
+/// An elementwise operation that only its front end can compute. Rewrites move it but never look inside.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct External {
+    /// What the printer calls it.
+    pub name: String,
+    /// Its place in the front end's table.
+    pub index: usize,
+    /// It can trap or raise a visible flag, so it must never see made-up values in spare vector lanes.
+    pub traps: bool,
+}
+
+/// An elementwise operation.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// `-a`
+    Neg,
+    /// `a + b`
+    Add,
+    /// `a - b`
+    Sub,
+    /// `a * b`
+    Mul,
+    /// `a * b + c`, rounded once where the target can.
+    MulAdd,
+    /// Anything else.
+    External(External),
+}
+
+/// A sum of products over loops. Each map gives the loop that indexes each axis.
+///
+/// Loops that the result lacks are summed in ascending order, the lowest-numbered outermost.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Contraction {
+    /// The maps of the two operands.
+    pub operands: [Vec<usize>; 2],
+    /// The map of the result.
+    pub result: Vec<usize>,
+}
+
+impl Contraction {
+    /// The matrix product, with loops m, n, k.
+    pub fn matmul() -> Self {
+        Self { operands: [vec![0, 2], vec![2, 1]], result: vec![0, 1] }
+    }
+
+    /// The number of loops.
+    pub fn loops(&self) -> usize {
+        self.operands.iter().flatten().max().map_or(0, |last| last + 1)
+    }
+
+    /// The loops that are summed, outermost first.
+    pub fn summed(&self) -> impl Iterator<Item = usize> {
+        (0..self.loops()).filter(|index| !self.result.contains(index))
+    }
+}
+
+/// What a node computes from its operands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// The graph's input of this number.
+    Input(usize),
+    /// An operation on operands that all have the result's shape.
+    Elementwise(Op, Freedom),
+    /// Operand axis `i` becomes result axis `axes[i]`, and is repeated along the others.
+    Broadcast(Vec<usize>),
+    /// Result axis `i` is operand axis `axes[i]`, as in NumPy's `transpose`.
+    Permute(Vec<usize>),
+    /// The same elements, numbered in this order, in another shape.
+    Reshape(Order),
+    /// Any product of two operands.
+    Contract(Contraction, Freedom),
+}
+
+/// One value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    /// The operation.
+    pub kind: Kind,
+    /// Its operands.
+    pub operands: Vec<NodeId>,
+    /// The type of its result.
+    pub ty: Type,
+}
+
+/// A function from inputs to results. Equal nodes are stored once, so common subexpressions are shared.
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    nodes: Vec<Node>,
+    numbering: FxHashMap<Node, NodeId>,
+    inputs: Vec<NodeId>,
+    /// The values that the graph returns.
+    pub results: Vec<NodeId>,
+}
+
+impl Graph {
+    /// A graph with the inputs of this one and nothing else, for a rewrite to fill.
+    pub fn with_same_inputs(&self) -> Self {
+        let mut graph = Self::default();
+        for &input in &self.inputs {
+            graph.input(self[input].ty.clone());
+        }
+        graph
+    }
+
+    /// The input nodes, in order.
+    pub fn inputs(&self) -> &[NodeId] {
+        &self.inputs
+    }
+
+    /// Every node, operands before users.
+    pub fn nodes(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> + ExactSizeIterator {
+        self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index as u32), node))
+    }
+
+    /// How often each node is a result, or an operand of something that the results need.
+    pub fn use_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.nodes.len()];
+        for result in &self.results {
+            counts[result.index()] += 1;
+        }
+        for (id, node) in self.nodes().rev() {
+            if counts[id.index()] > 0 {
+                node.operands.iter().for_each(|operand| counts[operand.index()] += 1);
+            }
+        }
+        counts
+    }
+
+    /// Adds a node, or finds its equal.
+    pub fn add(&mut self, kind: Kind, operands: Vec<NodeId>, ty: Type) -> NodeId {
+        *self.numbering.entry(Node { kind, operands, ty }).or_insert_with_key(|node| {
+            self.nodes.push(node.clone());
+            NodeId(self.nodes.len() as u32 - 1)
+        })
+    }
+
+    /// Adds the next input.
+    pub fn input(&mut self, ty: Type) -> NodeId {
+        let input = self.add(Kind::Input(self.inputs.len()), vec![], ty);
+        self.inputs.push(input);
+        input
+    }
+
+    /// Applies an operation whose result has the type of its first operand.
+    pub fn elementwise(&mut self, op: Op, freedom: Freedom, operands: &[NodeId]) -> NodeId {
+        let ty = self[operands[0]].ty.clone();
+        let freedom = effective(freedom, ty.element);
+        self.add(Kind::Elementwise(op, freedom), operands.to_vec(), ty)
+    }
+
+    /// Repeats a scalar.
+    pub fn splat(&mut self, scalar: NodeId, shape: &[Extent]) -> NodeId {
+        if shape.is_empty() {
+            return scalar;
+        }
+        let ty = Type { element: self[scalar].ty.element, shape: shape.to_vec() };
+        self.add(Kind::Broadcast(vec![]), vec![scalar], ty)
+    }
+
+    /// The scalar that `value` repeats, if it is a splat.
+    pub fn splat_of(&self, value: NodeId) -> Option<NodeId> {
+        matches!(&self[value].kind, Kind::Broadcast(axes) if axes.is_empty()).then(|| self[value].operands[0])
+    }
+
+    /// Reorders the axes.
+    pub fn permute(&mut self, value: NodeId, axes: &[usize]) -> NodeId {
+        if axes.is_sorted() {
+            return value;
+        }
+        let ty = &self[value].ty;
+        let ty = Type { element: ty.element, shape: axes.iter().map(|&axis| ty.shape[axis]).collect() };
+        self.add(Kind::Permute(axes.to_vec()), vec![value], ty)
+    }
+
+    /// Gives the elements another shape.
+    pub fn reshape(&mut self, value: NodeId, order: Order, shape: &[Extent]) -> NodeId {
+        if self[value].ty.shape == shape {
+            return value;
+        }
+        let ty = Type { element: self[value].ty.element, shape: shape.to_vec() };
+        self.add(Kind::Reshape(order), vec![value], ty)
+    }
+
+    /// Multiplies two values.
+    pub fn contract(&mut self, maps: Contraction, freedom: Freedom, operands: [NodeId; 2]) -> NodeId {
+        let extents = self.loop_extents(&maps, &operands);
+        let element = self[operands[0]].ty.element;
+        let ty = Type { element, shape: maps.result.iter().map(|&index| extents[index]).collect() };
+        self.add(Kind::Contract(maps, effective(freedom, element)), operands.to_vec(), ty)
+    }
+
+    /// The extent of each loop of a contraction.
+    pub fn loop_extents(&self, maps: &Contraction, operands: &[NodeId]) -> Vec<Extent> {
+        let mut extents = vec![Extent::Fixed(1); maps.loops()];
+        for (map, &operand) in maps.operands.iter().zip(operands) {
+            for (&index, &extent) in map.iter().zip(&self[operand].ty.shape) {
+                extents[index] = extent;
+            }
+        }
+        extents
+    }
+}
+
+/// Integers wrap, so no order of operations changes their result.
+fn effective(freedom: Freedom, element: Element) -> Freedom {
+    if element.is_float() { freedom } else { Freedom::ALL }
+}
+
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.index()]
+    }
+}
+
+impl PartialEq for Graph {
+    fn eq(&self, other: &Self) -> bool {
+        self.nodes == other.nodes && self.results == other.results
+    }
+}
+
+impl Eq for Graph {}
+
+impl Hash for Graph {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.nodes, &self.results).hash(state);
+    }
+}

@@ -1,0 +1,163 @@
+//! The reference interpreter: one element at a time, in source order, rounding every step.
+
+use half::{bf16, f16};
+use itertools::Itertools;
+
+use crate::{Contraction, Element, Error, Extent, Graph, Kind, Node, Op, Order, Result, indices};
+
+/// One element.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scalar {
+    /// A float of 64 bits or fewer, held exactly.
+    Float(f64),
+    /// An integer of 128 bits or fewer, sign-extended.
+    Int(i128),
+}
+
+/// An array of elements in row-major order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    /// The size of each axis.
+    pub shape: Vec<usize>,
+    /// The elements.
+    pub values: Vec<Scalar>,
+}
+
+impl Array {
+    /// The element at `index`.
+    pub fn at(&self, index: impl IntoIterator<Item = usize>) -> Scalar {
+        self.values[index.into_iter().zip(&self.shape).fold(0, |offset, (at, extent)| offset * extent + at)]
+    }
+}
+
+/// Computes the results of `graph`. `symbols` gives the run-time sizes.
+pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Vec<Array>> {
+    let resolve = |extents: &[Extent]| -> Vec<usize> {
+        let value = |extent: &Extent| match *extent {
+            Extent::Fixed(value) => value,
+            Extent::Symbol(number) => symbols[number],
+        };
+        extents.iter().map(value).collect()
+    };
+    let mut arrays: Vec<Array> = vec![];
+    for (_, node) in graph.nodes() {
+        let shape = resolve(&node.ty.shape);
+        let operands = node.operands.iter().map(|operand| &arrays[operand.index()]).collect_vec();
+        let element_at = |index: Vec<usize>| match &node.kind {
+            Kind::Input(number) if inputs[*number].shape == shape => Ok(inputs[*number].at(index)),
+            Kind::Input(number) => Err(Error::Invalid(format!(
+                "input {number} has shape {:?}, but the graph takes {shape:?}",
+                inputs[*number].shape
+            ))),
+            Kind::Elementwise(op, _) => {
+                let values = operands.iter().map(|array| array.at(index.iter().copied())).collect_vec();
+                apply(op, node.ty.element, &values)
+            }
+            Kind::Broadcast(axes) => Ok(operands[0].at(axes.iter().map(|&axis| index[axis]))),
+            Kind::Permute(axes) => {
+                Ok(operands[0].at(axes.iter().zip(index).sorted().map(|(_, position)| position)))
+            }
+            Kind::Reshape(order) => Ok(reshaped(operands[0], *order, &shape, &index)),
+            Kind::Contract(maps, _) => {
+                let extents = resolve(&graph.loop_extents(maps, &node.operands));
+                contracted(node, maps, &extents, &operands, &index)
+            }
+        };
+        let values = indices(&shape).map(element_at).try_collect()?;
+        arrays.push(Array { shape, values });
+    }
+    Ok(graph.results.iter().map(|result| arrays[result.index()].clone()).collect())
+}
+
+fn reshaped(source: &Array, order: Order, shape: &[usize], index: &[usize]) -> Scalar {
+    let number: usize = index.iter().zip(order.strides(shape)).map(|(at, stride)| at * stride).sum();
+    let strides = order.strides(&source.shape);
+    source.at(source.shape.iter().zip(strides).map(|(extent, stride)| number / stride % extent))
+}
+
+fn contracted(
+    node: &Node,
+    maps: &Contraction,
+    extents: &[usize],
+    operands: &[&Array],
+    index: &[usize],
+) -> Result<Scalar> {
+    let element = node.ty.element;
+    let mut loops = vec![0; extents.len()];
+    maps.result.iter().zip(index).for_each(|(&axis, &at)| loops[axis] = at);
+    let mut sum = if element.is_float() { Scalar::Float(0.0) } else { Scalar::Int(0) };
+    for inner in indices(&maps.summed().map(|axis| extents[axis]).collect_vec()) {
+        maps.summed().zip(inner).for_each(|(axis, at)| loops[axis] = at);
+        let factor = |side: usize| operands[side].at(maps.operands[side].iter().map(|&axis| loops[axis]));
+        sum = apply(&Op::MulAdd, element, &[factor(0), factor(1), sum])?;
+    }
+    Ok(sum)
+}
+
+fn apply(op: &Op, element: Element, operands: &[Scalar]) -> Result<Scalar> {
+    use Scalar::{Float, Int};
+    let exact = match (op, operands) {
+        (Op::MulAdd, &[a, b, c]) => return apply(&Op::Add, element, &[apply(&Op::Mul, element, &[a, b])?, c]),
+        (Op::Neg, &[Float(a)]) => Float(-a),
+        (Op::Add, &[Float(a), Float(b)]) => Float(a + b),
+        (Op::Sub, &[Float(a), Float(b)]) => Float(a - b),
+        (Op::Mul, &[Float(a), Float(b)]) => Float(a * b),
+        (Op::Neg, &[Int(a)]) => Int(a.wrapping_neg()),
+        (Op::Add, &[Int(a), Int(b)]) => Int(a.wrapping_add(b)),
+        (Op::Sub, &[Int(a), Int(b)]) => Int(a.wrapping_sub(b)),
+        (Op::Mul, &[Int(a), Int(b)]) => Int(a.wrapping_mul(b)),
+        _ => return Err(Error::Unsupported(format!("the interpreter cannot apply {op:?} to {operands:?}"))),
+    };
+    // An f64 has over twice the precision of the narrower types, so rounding twice is rounding once.
+    Ok(match (exact, element) {
+        (Float(_), Element::F64) => exact,
+        (Float(value), Element::F32) => Float(f64::from(value as f32)),
+        (Float(value), Element::F16) => Float(f16::from_f32(value as f32).into()),
+        (Float(value), Element::BF16) => Float(bf16::from_f32(value as f32).into()),
+        (Int(value), Element::Int(bits @ ..=128)) => Int(value << (128 - bits) >> (128 - bits)),
+        _ => return Err(Error::Unsupported(format!("the interpreter has no arithmetic on {element}"))),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Freedom, Type};
+
+    fn integers(shape: &[usize], values: &[i128]) -> Array {
+        Array { shape: shape.to_vec(), values: values.iter().map(|&value| Scalar::Int(value)).collect() }
+    }
+
+    #[test]
+    fn products_wrap_and_take_run_time_sizes() {
+        let mut graph = Graph::default();
+        let a = graph.input(Type { element: Element::Int(8), shape: vec![Extent::Fixed(2), Extent::Symbol(0)] });
+        let transposed = graph.permute(a, &[1, 0]);
+        graph.results = vec![graph.contract(Contraction::matmul(), Freedom::NONE, [a, transposed])];
+        let results = evaluate(&graph, &[3], &[integers(&[2, 3], &[1, 2, 3, 10, 10, 10])]).unwrap();
+        assert_eq!(results, [integers(&[2, 2], &[14, 60, 60, 300 - 256])]);
+        assert_eq!(graph.to_string(), "x0 @ x0.T");
+    }
+
+    #[test]
+    fn reshapes_follow_their_order() {
+        for (order, expected) in [(Order::RowMajor, [1, 2, 3, 4, 5, 6]), (Order::ColumnMajor, [1, 5, 4, 3, 2, 6])] {
+            let mut graph = Graph::default();
+            let a = graph.input(Type::fixed(Element::Int(32), &[2, 3]));
+            graph.results = vec![graph.reshape(a, order, &[Extent::Fixed(3), Extent::Fixed(2)])];
+            let results = evaluate(&graph, &[], &[integers(&[2, 3], &[1, 2, 3, 4, 5, 6])]).unwrap();
+            assert_eq!(results, [integers(&[3, 2], &expected)]);
+        }
+    }
+
+    #[test]
+    fn float_sums_round_each_step_in_ascending_order() {
+        let mut graph = Graph::default();
+        let [a, b] = [(); 2].map(|()| graph.input(Type::fixed(Element::F32, &[3])));
+        let dot = Contraction { operands: [vec![0], vec![0]], result: vec![] };
+        graph.results = vec![graph.contract(dot, Freedom::NONE, [a, b])];
+        let floats = |values: [f64; 3]| Array { shape: vec![3], values: values.map(Scalar::Float).to_vec() };
+        let results = evaluate(&graph, &[], &[floats([1.0, 1e8, -1e8]), floats([1.0; 3])]).unwrap();
+        assert_eq!(results[0].values, [Scalar::Float(0.0)]);
+    }
+}

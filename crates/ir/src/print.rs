@@ -1,0 +1,113 @@
+//! Prints a graph in NumPy's notation.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use crate::{Contraction, Graph, Kind, NodeId, Op};
+
+/// How tightly a piece of text binds.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Binding {
+    Sum,
+    Product,
+    Sign,
+    Atom,
+}
+
+#[derive(Clone)]
+struct Text(String, Binding);
+
+impl Text {
+    fn atom(text: String) -> Self {
+        Self(text, Binding::Atom)
+    }
+
+    fn within(&self, context: Binding) -> String {
+        if self.1 < context { format!("({})", self.0) } else { self.0.clone() }
+    }
+
+    fn transposed(&self) -> Self {
+        Self::atom(format!("{}.T", self.within(Binding::Atom)))
+    }
+
+    /// Operators group to the left, and grouping decides rounding, so a right operand keeps its brackets.
+    fn infix(&self, operator: &str, binding: Binding, right: &Self) -> Self {
+        let tighter = if binding == Binding::Sum { Binding::Product } else { Binding::Sign };
+        Self(format!("{} {operator} {}", self.within(binding), right.within(tighter)), binding)
+    }
+}
+
+impl Graph {
+    /// The graph as statements on one line: shared values are named `t0`, `t1`, …, and the results come last.
+    pub fn to_text(&self, input_names: &[String]) -> String {
+        let uses = self.use_counts();
+        let mut statements = vec![];
+        let mut texts: Vec<Text> = vec![];
+        for (id, node) in self.nodes() {
+            let operands = node.operands.iter().map(|operand| &texts[operand.index()]).collect_vec();
+            let mut text = self.spell(id, &operands, input_names);
+            if uses[id.index()] > 1 && !matches!(node.kind, Kind::Input(_)) && self.splat_of(id).is_none() {
+                let name = format!("t{}", statements.len());
+                statements.push(format!("{name} = {}", text.0));
+                text = Text::atom(name);
+            }
+            texts.push(text);
+        }
+        statements.push(self.results.iter().map(|result| &texts[result.index()].0).join(", "));
+        statements.join("; ")
+    }
+
+    fn spell(&self, id: NodeId, operands: &[&Text], input_names: &[String]) -> Text {
+        let call = |name: &str, last: String| {
+            Text::atom(format!("{name}({}{last})", operands.iter().map(|text| &text.0).format(", ")))
+        };
+        let shape = || self[id].ty.shape.iter().join(", ");
+        match &self[id].kind {
+            Kind::Input(number) => Text::atom(input_names[*number].clone()),
+            Kind::Elementwise(op, _) => match op {
+                Op::Neg => Text(format!("-{}", operands[0].within(Binding::Atom)), Binding::Sign),
+                Op::Add => operands[0].infix("+", Binding::Sum, operands[1]),
+                Op::Sub => operands[0].infix("-", Binding::Sum, operands[1]),
+                Op::Mul => operands[0].infix("*", Binding::Product, operands[1]),
+                Op::MulAdd => call("muladd", String::new()),
+                Op::External(external) => call(&external.name, String::new()),
+            },
+            Kind::Broadcast(axes) if axes.is_empty() => operands[0].clone(),
+            Kind::Broadcast(axes) => call("broadcast", format!(", [{}], axes={axes:?}", shape())),
+            Kind::Permute(axes) if axes.len() == 2 => operands[0].transposed(),
+            Kind::Permute(axes) => call("transpose", format!(", {axes:?}")),
+            Kind::Reshape(_) => call("reshape", format!(", [{}]", shape())),
+            Kind::Contract(maps, _) => as_matmul(maps, operands).unwrap_or_else(|| as_einsum(maps, operands)),
+        }
+    }
+}
+
+/// A product of two matrices, with whatever transposes its maps have absorbed.
+fn as_matmul(maps: &Contraction, operands: &[&Text]) -> Option<Text> {
+    let (&[m, n], 3) = (&maps.result[..], maps.loops()) else { return None };
+    let k = 3 - m - n;
+    let factor = |row: usize, column: usize| {
+        maps.operands.iter().zip(operands).find_map(|(map, &text)| match map[..] {
+            [a, b] if (a, b) == (row, column) => Some(text.clone()),
+            [a, b] if (b, a) == (row, column) => Some(text.transposed()),
+            _ => None,
+        })
+    };
+    Some(factor(m, k)?.infix("@", Binding::Product, &factor(k, n)?))
+}
+
+fn as_einsum(maps: &Contraction, operands: &[&Text]) -> Text {
+    let letters = |map: &Vec<usize>| -> String {
+        map.iter().filter_map(|&index| ('a'..='z').chain('A'..='Z').nth(index)).collect()
+    };
+    let (inputs, result) = (maps.operands.iter().map(letters).join(","), letters(&maps.result));
+    Text::atom(format!("einsum(\"{inputs}->{result}\", {}, {})", operands[0].0, operands[1].0))
+}
+
+impl fmt::Display for Graph {
+    /// Inputs are called `x0`, `x1`, ….
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.to_text(&(0..self.inputs().len()).map(|number| format!("x{number}")).collect_vec()))
+    }
+}

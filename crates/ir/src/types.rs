@@ -1,0 +1,160 @@
+//! Element types and shapes.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+/// The type of one element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Element {
+    /// A truth value; one byte in memory.
+    Bool,
+    /// A wrapping integer of this many bits.
+    Int(u32),
+    /// IEEE binary16.
+    F16,
+    /// bfloat16.
+    BF16,
+    /// IEEE binary32.
+    F32,
+    /// IEEE binary64.
+    F64,
+    /// IEEE binary128.
+    F128,
+    /// PowerPC's pair of doubles.
+    DoubleDouble,
+}
+
+impl Element {
+    /// The size of one element in memory.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Bool => 1,
+            Self::Int(bits) => bits as usize / 8,
+            Self::F16 | Self::BF16 => 2,
+            Self::F32 => 4,
+            Self::F64 => 8,
+            Self::F128 | Self::DoubleDouble => 16,
+        }
+    }
+
+    /// Whether arithmetic on this type rounds.
+    pub fn is_float(self) -> bool {
+        !matches!(self, Self::Bool | Self::Int(_))
+    }
+}
+
+impl fmt::Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool => f.write_str("bool"),
+            Self::Int(bits) => write!(f, "i{bits}"),
+            Self::BF16 => f.write_str("bf16"),
+            Self::DoubleDouble => f.write_str("ppc_fp128"),
+            Self::F16 | Self::F32 | Self::F64 | Self::F128 => write!(f, "f{}", self.bytes() * 8),
+        }
+    }
+}
+
+/// A size or a stride, in elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Extent {
+    /// Known when compiling.
+    Fixed(usize),
+    /// The kernel's run-time integer of this number.
+    Symbol(usize),
+}
+
+impl Extent {
+    /// The value, if it is known when compiling.
+    pub fn fixed(self) -> Option<usize> {
+        match self {
+            Self::Fixed(value) => Some(value),
+            Self::Symbol(_) => None,
+        }
+    }
+
+    /// The value, or for a run-time size a typical one, for comparing costs.
+    pub fn expected(self) -> usize {
+        self.fixed().unwrap_or(240)
+    }
+}
+
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(value) => write!(f, "{value}"),
+            Self::Symbol(number) => write!(f, "n{number}"),
+        }
+    }
+}
+
+/// The order in which the elements of an array are numbered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Order {
+    /// The last axis varies fastest.
+    RowMajor,
+    /// The first axis varies fastest.
+    ColumnMajor,
+}
+
+impl Order {
+    /// The axes of an array of this rank, the fastest first.
+    pub fn axes(self, rank: usize) -> Vec<usize> {
+        match self {
+            Self::RowMajor => (0..rank).rev().collect(),
+            Self::ColumnMajor => (0..rank).collect(),
+        }
+    }
+
+    /// The strides of a gapless array.
+    pub fn strides(self, shape: &[usize]) -> Vec<usize> {
+        let mut strides = vec![0; shape.len()];
+        let mut stride = 1;
+        for axis in self.axes(shape.len()) {
+            strides[axis] = stride;
+            stride *= shape[axis];
+        }
+        strides
+    }
+}
+
+/// Every index of an array of this shape, in row-major order.
+pub fn indices(shape: &[usize]) -> impl Iterator<Item = Vec<usize>> + use<> {
+    shape.iter().map(|&extent| 0..extent).collect_vec().into_iter().multi_cartesian_product()
+}
+
+/// The type of a value: an array of any rank. A scalar has rank 0.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    /// What each element is.
+    pub element: Element,
+    /// The size of each axis.
+    pub shape: Vec<Extent>,
+}
+
+impl Type {
+    /// An array whose sizes are all known.
+    pub fn fixed(element: Element, shape: &[usize]) -> Self {
+        Self { element, shape: shape.iter().map(|&extent| Extent::Fixed(extent)).collect() }
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// The sizes, if all are known.
+    pub fn fixed_shape(&self) -> Option<Vec<usize>> {
+        self.shape.iter().map(|extent| extent.fixed()).collect()
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.shape[..] {
+            [] => write!(f, "{}", self.element),
+            _ => write!(f, "{}[{}]", self.element, self.shape.iter().format(", ")),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Computes the vectors of one tile.
+
+use itertools::Itertools;
+use matforge_ir::Extent;
+use smallvec::SmallVec;
+
+use super::gather::{Addresses, gather};
+use super::registers::assemble;
+use super::view::{Origin, Storage, View};
+use crate::builder::Builder;
+use crate::code::Value;
+use crate::schedule::{Lane, Lanes};
+use crate::{Expr, Schedule};
+
+/// Which of a schedule's choices changed the code, so that trying the alternative is worth the time.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Choices {
+    /// [`Schedule::gather`]
+    pub gather: bool,
+    /// [`Schedule::scatter`]
+    pub scatter: bool,
+}
+
+/// The state of lowering one stage.
+pub struct Tiler<'a> {
+    pub builder: &'a mut Builder,
+    pub schedule: Schedule,
+    pub extents: &'a [Extent],
+    /// The current position along each axis of the stage.
+    pub origins: Vec<Origin>,
+    /// The axis along a tile's depth, within a sum.
+    pub depth_axis: Option<usize>,
+    pub choices: Choices,
+}
+
+impl Tiler<'_> {
+    pub fn axes(&self) -> [Option<usize>; 3] {
+        [self.schedule.row_axis, self.schedule.column_axis, self.depth_axis]
+    }
+
+    pub fn addresses(&mut self, view: &View, lanes: &[Option<Lane>]) -> Addresses {
+        let axes = self.axes();
+        lanes.iter().map(|lane| lane.map(|lane| view.address(self.builder, &self.origins, &axes, lane))).collect()
+    }
+
+    /// The value of `expr` in each of `vectors`.
+    pub fn evaluate(&mut self, expr: &Expr<View>, vectors: &[Lanes]) -> Vec<Value> {
+        match expr {
+            Expr::Sum(sum) => self.sum(sum, vectors),
+            // Sums come first, all vectors at once. The rest goes a vector at a time, to keep few values alive.
+            _ => {
+                let mut sums = vec![];
+                self.evaluate_sums(expr, vectors, &mut sums);
+                let one = |(index, lanes): (usize, &Lanes)| self.vector(expr, lanes, &mut sums.iter().map(|sum| sum[index]));
+                vectors.iter().enumerate().map(one).collect_vec()
+            }
+        }
+    }
+
+    fn evaluate_sums(&mut self, expr: &Expr<View>, vectors: &[Lanes], sums: &mut Vec<Vec<Value>>) {
+        match expr {
+            Expr::Read(_) => {}
+            Expr::Apply(_, _, operands) => operands.iter().for_each(|operand| self.evaluate_sums(operand, vectors, sums)),
+            Expr::Sum(sum) => sums.push(self.sum(sum, vectors)),
+        }
+    }
+
+    /// One vector of `expr`, given that vector of each of its outermost sums.
+    pub fn vector(&mut self, expr: &Expr<View>, lanes: &[Option<Lane>], sums: &mut dyn Iterator<Item = Value>) -> Value {
+        match expr {
+            Expr::Read(view) => self.read(view, lanes),
+            Expr::Apply(op, element, operands) => {
+                let values: SmallVec<[_; 3]> = operands.iter().map(|operand| self.vector(operand, lanes, sums)).collect();
+                self.builder.compute(op.clone(), *element, &values)
+            }
+            Expr::Sum(_) => sums.next().expect("sums are evaluated first"),
+        }
+    }
+
+    fn read(&mut self, view: &View, lanes: &[Option<Lane>]) -> Value {
+        let addresses = self.addresses(view, lanes);
+        let (assembly, had_choice) = (self.schedule.gather, &mut self.choices.gather);
+        match &view.storage {
+            Storage::Memory(_) => gather(self.builder, view.element, &addresses, assembly, had_choice),
+            Storage::Registers(registers) => {
+                let mut keys: SmallVec<[_; 16]> = addresses.iter().map(|address| address.map(|address| address.key())).collect();
+                // A broadcast is shared more often, and matched better by LLVM, if it fills the spare lanes too.
+                if let Ok(&only) = keys.iter().flatten().all_equal_value() {
+                    keys.fill(Some(only));
+                }
+                assemble(self.builder, &registers.locate(&keys), assembly, had_choice)
+            }
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Turns the elements of a tile into addresses, and knows how far a load may reach around each.
+
+use matforge_ir::{Element, Extent};
+use smallvec::SmallVec;
+
+use super::registers::Registers;
+use crate::Layout;
+use crate::builder::Builder;
+use crate::code::{IndexOp, Value};
+use crate::schedule::Lane;
+
+/// What holds a buffer while a kernel is lowered.
+#[derive(Clone)]
+pub enum Storage {
+    Memory(Value),
+    Registers(std::rc::Rc<Registers>),
+}
+
+/// Where a tile starts along one axis of a stage.
+#[derive(Clone, Copy, Default)]
+pub struct Origin {
+    /// The part that is known only at run time.
+    pub variable: Option<Value>,
+    pub constant: usize,
+    /// At least this many elements lie from here to the end of the axis, in every iteration.
+    pub remaining: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Stride {
+    Fixed(i64),
+    /// In bytes.
+    Variable(Value),
+}
+
+#[derive(Clone, Copy)]
+struct Dimension {
+    axis: usize,
+    stride: Stride,
+    /// No gap parts this axis from the faster ones, so a load may run across it.
+    is_contiguous: bool,
+}
+
+/// A buffer as one stage indexes it.
+#[derive(Clone)]
+pub struct View {
+    pub storage: Storage,
+    pub element: Element,
+    dimensions: SmallVec<[Dimension; 3]>,
+    /// The stage's axis along which elements are adjacent, and its extent if that is known.
+    pub fastest: Option<(usize, Option<usize>)>,
+    pub padding: usize,
+    /// The view holds only the current tile's part of this axis, of this many elements.
+    pub local_axis: Option<(usize, usize)>,
+    /// The number of bytes from the first element to past the last.
+    pub span: Value,
+}
+
+/// The run-time value of an extent. Symbols are the first parameters.
+pub fn extent_value(builder: &mut Builder, extent: Extent) -> Value {
+    match extent {
+        Extent::Fixed(value) => builder.index(value as i64),
+        Extent::Symbol(number) => Value(number as u32),
+    }
+}
+
+impl View {
+    /// Axis `i` of the buffer is indexed by `axes[i]` and has the extent `shape[i]`.
+    pub fn new(
+        builder: &mut Builder,
+        storage: Storage,
+        element: Element,
+        layout: &Layout,
+        axes: &[usize],
+        shape: &[Extent],
+    ) -> Self {
+        let mut span = builder.index(element.bytes() as i64);
+        let mut view = Self {
+            storage,
+            element,
+            dimensions: SmallVec::new(),
+            fastest: None,
+            padding: layout.padding,
+            local_axis: None,
+            span,
+        };
+        let (mut gapless_stride, mut is_contiguous) = (span, true);
+        for (position, &(axis, given)) in layout.axes.iter().enumerate() {
+            let mut extent = extent_value(builder, shape[axis]);
+            if position == 0 {
+                extent = builder.arithmetic_with(IndexOp::Add, extent, layout.padding);
+            }
+            // The stride of a single row or column means nothing, and must not break contiguity.
+            if builder.kernel.constant(extent) == Some(1) {
+                continue;
+            }
+            let bytes = given.map_or(gapless_stride, |stride| {
+                let elements = extent_value(builder, stride);
+                builder.arithmetic_with(IndexOp::Mul, elements, element.bytes())
+            });
+            let fixed = builder.kernel.constant(bytes).map(|bytes| bytes / element.bytes() as i64);
+            is_contiguous &= bytes == gapless_stride && fixed.is_some();
+            if is_contiguous && view.dimensions.is_empty() {
+                view.fastest = Some((axes[axis], shape[axis].fixed()));
+            }
+            let stride = fixed.map_or(Stride::Variable(bytes), Stride::Fixed);
+            view.dimensions.push(Dimension { axis: axes[axis], stride, is_contiguous });
+            gapless_stride = builder.arithmetic(IndexOp::Mul, bytes, extent);
+            let further = builder.arithmetic(IndexOp::Sub, gapless_stride, bytes);
+            span = builder.arithmetic(IndexOp::Add, span, further);
+        }
+        Self { span, ..view }
+    }
+
+    pub fn depends_on(&self, axis: Option<usize>) -> bool {
+        self.dimensions.iter().any(|dimension| Some(dimension.axis) == axis)
+    }
+
+    /// Moves the pointer by the run-time part of the origins of `axes`.
+    pub fn advanced(&self, builder: &mut Builder, origins: &[Origin], axes: std::ops::Range<usize>) -> Self {
+        let mut view = self.clone();
+        if let Storage::Memory(pointer) = &mut view.storage {
+            for dimension in self.dimensions.iter().filter(|dimension| axes.contains(&dimension.axis)) {
+                if let Some(variable) = self.origin(origins, dimension.axis).variable {
+                    let stride = match dimension.stride {
+                        Stride::Fixed(elements) => builder.index(elements * self.element.bytes() as i64),
+                        Stride::Variable(bytes) => bytes,
+                    };
+                    let bytes = builder.arithmetic(IndexOp::Mul, variable, stride);
+                    *pointer = builder.offset(*pointer, bytes);
+                }
+            }
+        }
+        view
+    }
+
+    fn origin(&self, origins: &[Origin], axis: usize) -> Origin {
+        match self.local_axis {
+            Some((local, remaining)) if local == axis => Origin { remaining, ..Origin::default() },
+            _ => origins[axis],
+        }
+    }
+
+    /// The address of one element. `axes` are those along a tile's rows, columns and depth. The run-time
+    /// parts of `origins` must have been applied by [`View::advanced`].
+    pub fn address(&self, builder: &mut Builder, origins: &[Origin], axes: &[Option<usize>; 3], lane: Lane) -> Address {
+        let pointer = if let Storage::Memory(pointer) = self.storage { pointer } else { Registers::NO_POINTER };
+        let mut address = Address { pointer, offset: 0, before: 0, after: 1 + self.padding as i64, phase: 0 };
+        for dimension in &self.dimensions {
+            let origin = self.origin(origins, dimension.axis);
+            let along = axes.iter().position(|&axis| axis == Some(dimension.axis));
+            let step = along.map_or(0, |along| i64::from([lane.row, lane.column, lane.depth][along]));
+            let at = origin.constant as i64 + step;
+            match dimension.stride {
+                Stride::Fixed(stride) => {
+                    address.offset += at * stride;
+                    if dimension.is_contiguous {
+                        address.before += at * stride;
+                        address.after += (origin.remaining as i64 - 1 - step) * stride;
+                        address.phase += if stride == 1 { at } else { 0 };
+                    }
+                }
+                Stride::Variable(stride) => {
+                    let bytes = builder.arithmetic_with(IndexOp::Mul, stride, at as usize);
+                    address.pointer = builder.offset(address.pointer, bytes);
+                }
+            }
+        }
+        address
+    }
+}
+
+/// One element of a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub pointer: Value,
+    /// In elements.
+    pub offset: i64,
+    /// How many elements before this one certainly belong to the buffer.
+    pub before: i64,
+    /// How many from this one on do.
+    pub after: i64,
+    /// The position along the fastest axis. Loads that start at round phases are the most often shared.
+    pub phase: i64,
+}
+
+/// What identifies an element.
+pub type Key = (Value, i64);
+
+impl Address {
+    pub fn key(self) -> Key {
+        (self.pointer, self.offset)
+    }
+
+    pub fn moved(self, by: i64) -> Self {
+        let Self { pointer, offset, before, after, phase } = self;
+        Self { pointer, offset: offset + by, before: before + by, after: after - by, phase: phase + by }
+    }
+
+    /// Whether `count` elements from here belong to the buffer.
+    pub fn holds(self, count: usize) -> bool {
+        self.before >= 0 && self.after >= count as i64
+    }
+
+    /// How far past `start` this element is, if it is among the `count` from there.
+    pub fn within(self, start: Self, count: usize) -> Option<usize> {
+        let distance = usize::try_from(self.offset - start.offset).ok()?;
+        (self.pointer == start.pointer && distance < count).then_some(distance)
+    }
+}

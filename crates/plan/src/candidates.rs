@@ -1,0 +1,264 @@
+//! Lists the schedules worth trying for a stage, the most promising first.
+
+use itertools::Itertools;
+use matforge_ir::{Element, Extent};
+use matforge_loops::{Assembly, Buffer, Cover, Expr, Machine, Schedule, Stage, Sum, Tail};
+
+/// The most vector multiply-adds that are worth writing out with no loop. Beyond this, code that must be
+/// decoded again and again loses to loops.
+const MAX_UNROLLED_WORK: usize = 260;
+/// The most multiply-adds in one iteration of a sum's loop.
+const MAX_ITERATION_WORK: usize = 100;
+/// Two multipliers, each busy for four cycles, need this many independent sums.
+const SUMS_IN_FLIGHT: usize = 8;
+/// A first-level data cache, less room for the other operand.
+const PANEL_CACHE_BYTES: usize = 24 * 1024;
+
+/// A schedule, with two quick guesses at its cycles.
+#[derive(Clone, Copy)]
+pub struct Candidate {
+    pub schedule: Schedule,
+    /// It cannot be faster than this.
+    pub bound: f32,
+    /// What decides the order of trial.
+    pub guess: f32,
+}
+
+/// The lanes of the widest type in a stage.
+pub fn lanes_of(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
+    let element = |part: &Expr| match part {
+        Expr::Read(read) => buffers[read.buffer].ty.element,
+        Expr::Apply(_, element, _) => *element,
+        Expr::Sum(sum) => sum.element,
+    };
+    stage.value.parts().into_iter().map(|part| machine.lanes(element(part))).min().unwrap_or(1)
+}
+
+fn terms(stage: &Stage, sum: &Sum) -> usize {
+    sum.axes.iter().map(|&axis| stage.extents[axis].expected()).fold(1, usize::saturating_mul)
+}
+
+/// The operations per element of the output.
+fn operations(stage: &Stage) -> usize {
+    let count = |part: &Expr| match part {
+        Expr::Read(_) => 0,
+        Expr::Apply(..) => 1,
+        Expr::Sum(sum) => terms(stage, sum),
+    };
+    stage.value.parts().into_iter().map(count).fold(0, usize::saturating_add).max(1)
+}
+
+/// The vector operations of a stage, were every lane used.
+pub fn work(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
+    let elements = stage.extents[..stage.rank].iter().map(|extent| extent.expected()).fold(1, usize::saturating_mul);
+    elements.saturating_mul(operations(stage)).div_ceil(lanes_of(stage, buffers, machine))
+}
+
+/// Whether a stage is small enough to do without loops.
+pub fn can_unroll(stage: &Stage, buffers: &[Buffer], machine: Machine) -> bool {
+    stage.extents.iter().all(|extent| extent.fixed().is_some()) && work(stage, buffers, machine) <= MAX_UNROLLED_WORK
+}
+
+/// The schedules for a stage whose operands have their homes. `must_unroll` says that one is in registers.
+pub fn candidates(stage: &Stage, buffers: &[Buffer], machine: Machine, must_unroll: bool) -> Vec<Candidate> {
+    let lister = Lister { stage, buffers, machine, must_unroll, lanes: lanes_of(stage, buffers, machine) };
+    let mut found = vec![];
+    for (row_axis, column_axis) in lister.axis_pairs() {
+        for cover in lister.covers(row_axis, column_axis) {
+            let base = Schedule { cover, ..Schedule::plain(row_axis, column_axis, cover.width) };
+            found.extend(lister.tiles(base).map(|schedule| lister.complete(schedule)));
+        }
+        found.extend(lister.dot_products(row_axis, column_axis));
+    }
+    found.sort_by(|a, b| a.guess.total_cmp(&b.guess));
+    found
+}
+
+/// Small changes to a good schedule that are too fine to guess at.
+pub fn variations(stage: &Stage, schedule: Schedule, must_unroll: bool) -> Vec<Schedule> {
+    let mut found = vec![];
+    let longest = stage.value.sums().map(|sum| terms(stage, sum)).max().unwrap_or(0);
+    let vectors = schedule.cover.count(schedule.rows, schedule.columns);
+    if stage.value.sums().any(|sum| sum.freedom.reorder) && vectors < SUMS_IN_FLIGHT {
+        let counts = [1, 2, 4].into_iter().filter(|&count| count != schedule.partial_sums && 2 * count <= longest);
+        found.extend(counts.map(|count| Schedule { partial_sums: count, depth: schedule.depth.max(count), ..schedule }));
+    }
+    if longest > 0 && !must_unroll && !schedule.is_dot && schedule.column_axis.is_some() {
+        found.push(Schedule { packs_panel: !schedule.packs_panel, ..schedule });
+    }
+    found
+}
+
+struct Lister<'a> {
+    stage: &'a Stage,
+    buffers: &'a [Buffer],
+    machine: Machine,
+    must_unroll: bool,
+    lanes: usize,
+}
+
+impl Lister<'_> {
+    fn extent(&self, axis: Option<usize>) -> usize {
+        self.stage.expected_extent(axis)
+    }
+
+    fn is_fixed(&self, axis: Option<usize>) -> bool {
+        axis.is_none_or(|axis| self.stage.extents[axis].fixed().is_some())
+    }
+
+    /// The axis of the stage along which the elements of an operand are adjacent.
+    fn fastest_axis(&self, expr: &Expr) -> Option<usize> {
+        let read = expr.reads().find(|read| !read.axes.is_empty())?;
+        let order = match read.reshape {
+            Some(order) => order.axes(read.axes.len()),
+            None => self.buffers[read.buffer].home.layout.axes.iter().map(|&(axis, _)| axis).collect(),
+        };
+        order.into_iter().map(|axis| read.axes[axis]).find(|&axis| self.stage.extents[axis] != Extent::Fixed(1))
+    }
+
+    fn axis_pairs(&self) -> Vec<(Option<usize>, Option<usize>)> {
+        let order = self.buffers[self.stage.output].home.layout.axes.iter().map(|&(axis, _)| axis);
+        let axes = order.filter(|&axis| self.stage.extents[axis] != Extent::Fixed(1)).collect_vec();
+        match axes[..] {
+            [] | [_] => vec![(axes.first().copied(), None)],
+            _ => axes.into_iter().permutations(2).map(|pair| (Some(pair[0]), Some(pair[1]))).collect(),
+        }
+    }
+
+    fn covers(&self, row_axis: Option<usize>, column_axis: Option<usize>) -> Vec<Cover> {
+        let (rows, columns) = (self.extent(row_axis), self.extent(column_axis));
+        let element = self.buffers[self.stage.output].ty.element;
+        let widest = self.lanes.min((rows * columns).next_power_of_two());
+        let mut widths = vec![widest];
+        if widest > self.machine.segment_lanes(element).min(4) && rows < widest {
+            widths.push(widest / 2);
+        }
+        if element == Element::Int(64) {
+            widths.push(1);
+        }
+        let mut covers = vec![];
+        for width in widths.into_iter().dedup() {
+            let lowest = if columns > 1 && self.is_fixed(row_axis) { (width / 4).max(2).min(width) } else { width };
+            for group in std::iter::successors(Some(width), |group| Some(group / 2)).take_while(|&group| group >= lowest) {
+                let left = if self.is_fixed(row_axis) { rows % group } else { 0 };
+                let is_packable = columns > 1 && left > 0;
+                let tails = [
+                    (Tail::Overlap, left > 0 && rows > group && (group == width || 2 * left > group)),
+                    (Tail::Pad, left == 0 || group == width || 2 * left > group),
+                    (Tail::Pack, is_packable && 2 * left <= group && rows > group),
+                    (Tail::Flat, is_packable && group == width && !left.is_power_of_two()),
+                ];
+                covers.extend(tails.into_iter().filter(|&(_, is_new)| is_new).map(|(tail, _)| Cover { width, group, tail }));
+            }
+            if columns > 1 && rows > width && rows < 4 * width && rows % width != 0 && self.is_fixed(row_axis) {
+                covers.push(Cover { width, group: rows, tail: Tail::Flat });
+            }
+        }
+        covers
+    }
+
+    /// For each height, the widest tile whose sums and operands fit in the registers, and one a little wider.
+    fn tiles(&self, base: Schedule) -> impl Iterator<Item = Schedule> {
+        let (rows, columns, cover) = (self.extent(base.row_axis), self.extent(base.column_axis), base.cover);
+        let waiting = waiting_sums(&self.stage.value);
+        let budget = if waiting == 0 { self.machine.registers / 2 } else { self.machine.registers - 1 };
+        let needs = move |height: usize, width: usize| {
+            let operands = height.div_ceil(cover.group).min((cover.group * width).div_ceil(cover.width));
+            cover.count(height, width) * waiting.max(1) + if waiting == 0 { 0 } else { operands }
+        };
+        let heights = (1..=rows.div_ceil(cover.group).min(budget)).map(move |groups| (groups * cover.group).min(rows));
+        let fitting = heights.filter_map(move |height| {
+            let width = (1..=columns).take_while(|&width| needs(height, width) <= budget).last();
+            Some((height, width.or((height <= cover.group).then_some(1))?))
+        });
+        let whole = (cover.count(rows, columns) <= self.machine.registers && self.is_fixed(base.row_axis) && self.is_fixed(base.column_axis))
+            .then_some((rows, columns));
+        let sizes = fitting.chain(whole).map(move |(height, width)| {
+            let filling = (cover.width / cover.group).max(1);
+            let width = if width < columns && width > filling { width - width % filling } else { width };
+            Schedule { rows: height, columns: width, ..base }
+        });
+        sizes.unique_by(move |schedule| (schedule.row_runs(rows), schedule.column_runs(columns)))
+    }
+
+    /// Schedules with vectors along the sum, where every factor has its elements adjacent that way.
+    fn dot_products(&self, row_axis: Option<usize>, column_axis: Option<usize>) -> Option<Candidate> {
+        let suits = |sum: &Sum| {
+            let is_adjacent = |factor: &Expr| self.fastest_axis(factor).is_none_or(|axis| Some(&axis) == sum.axes.last());
+            sum.freedom.reorder && terms(self.stage, sum) > 1 && sum.factors.iter().all(is_adjacent)
+        };
+        if self.lanes == 1 || !self.stage.value.sums().any(suits) {
+            return None;
+        }
+        let rows = self.lanes.min(self.extent(row_axis)).min(SUMS_IN_FLIGHT);
+        let cover = Cover { width: self.lanes, group: rows.next_power_of_two(), tail: Tail::Pad };
+        let schedule = Schedule { rows, cover, is_dot: true, ..Schedule::plain(row_axis, column_axis, self.lanes) };
+        Some(self.complete(schedule))
+    }
+
+    /// Fills in what follows from the tile, and guesses the time.
+    fn complete(&self, mut schedule: Schedule) -> Candidate {
+        let Schedule { row_axis, column_axis, cover, .. } = schedule;
+        let (rows, columns) = (self.extent(row_axis), self.extent(column_axis));
+        let kinds = schedule.row_runs(rows).into_iter().cartesian_product(schedule.column_runs(columns)).collect_vec();
+        let total = |of: &dyn Fn(usize, usize) -> usize| -> f32 {
+            kinds.iter().map(|&((height, down), (width, across))| (of(height, width) * down * across) as f32).sum()
+        };
+        let others = (0..self.stage.rank).filter(|&axis| ![row_axis, column_axis].contains(&Some(axis)));
+        let repeats: f32 = others.map(|axis| self.extent(Some(axis)) as f32).product();
+        let sum_terms: usize = self.stage.value.sums().map(|sum| terms(self.stage, sum)).sum();
+        let longest = self.stage.value.sums().map(|sum| terms(self.stage, sum)).max().unwrap_or(0);
+        let per_tile = if schedule.is_dot { schedule.rows } else { cover.count(schedule.rows, schedule.columns) };
+        let steps = if schedule.is_dot { longest.div_ceil(cover.width) } else { longest };
+
+        // An operand whose elements are not adjacent along the rows is transposed on the way in.
+        let is_across = |factor: &Expr| factor.depends_on(row_axis) && self.fastest_axis(factor) != row_axis;
+        let transposes = !schedule.is_dot && self.stage.value.sums().any(|sum| sum.factors.iter().any(is_across));
+        let element = self.buffers[self.stage.output].ty.element;
+        let is_uncached = rows * longest * element.bytes() > PANEL_CACHE_BYTES;
+        schedule.is_unrolled = self.must_unroll;
+        schedule.packs_panel = (transposes || is_uncached) && !self.must_unroll && !schedule.is_dot && columns > schedule.columns;
+        let is_shuffled = transposes && !schedule.packs_panel || cover.group < cover.width && !schedule.is_dot;
+        schedule.gather = if is_shuffled || !self.machine.has_broadcast_loads { Assembly::Shuffles } else { Assembly::Pieces };
+        let reorders = self.stage.value.sums().any(|sum| sum.freedom.reorder);
+        if reorders && 2 * per_tile <= SUMS_IN_FLIGHT && steps >= 8 {
+            schedule.partial_sums = 2;
+        }
+        schedule.depth = if steps * per_tile <= MAX_ITERATION_WORK {
+            steps.max(1)
+        } else if schedule.gather == Assembly::Shuffles {
+            self.machine.segment_lanes(element).clamp(2, 8)
+        } else {
+            2
+        };
+
+        let tiles = total(&|_, _| 1);
+        let (multiplies, loads, extra) = if schedule.is_dot {
+            let elements = (rows * columns) as f32;
+            (elements * steps as f32, (elements + tiles) * steps as f32, 2.0 * elements)
+        } else {
+            let vectors = total(&|height, width| cover.count(height, width));
+            let operands = total(&|height, width| height.div_ceil(cover.group) + (cover.group * width).div_ceil(cover.width).min(width));
+            let shuffles = match (transposes, schedule.packs_panel) {
+                (false, _) => 0.0,
+                (true, true) => (rows.div_ceil(cover.width) * longest) as f32,
+                (true, false) => total(&|height, _| height.div_ceil(cover.width) * longest),
+            };
+            let mixed = if cover.tail == Tail::Flat { 0.25 * vectors * sum_terms as f32 } else { 0.0 };
+            (vectors * sum_terms as f32, operands * sum_terms as f32, vectors + shuffles + mixed)
+        };
+        let rate = self.machine.multiplies_per_cycle();
+        let waiting = if per_tile * schedule.partial_sums < SUMS_IN_FLIGHT { 2.0 * tiles * steps as f32 } else { 0.0 };
+        let guess = (multiplies / rate).max(loads / 2.0).max(waiting) + 0.15 * loads + 0.7 * extra + tiles;
+        Candidate { schedule, bound: repeats * multiplies / rate, guess: repeats * guess }
+    }
+}
+
+/// The most sums whose tiles are in registers at once.
+fn waiting_sums(expr: &Expr) -> usize {
+    match expr {
+        Expr::Read(_) => 0,
+        Expr::Apply(_, _, operands) => operands.iter().map(waiting_sums).sum(),
+        Expr::Sum(sum) => sum.seed.as_ref().map_or(0, waiting_sums).max(1),
+    }
+}

@@ -1,0 +1,41 @@
+//! Puts a plan into words.
+
+use itertools::Itertools;
+use matforge_loops::{Buffer, Plan, Role};
+
+/// One line for each stage and each detour. `input_names` are the names of the graph's inputs.
+pub fn describe(plan: &Plan, input_names: &[String]) -> Vec<String> {
+    let name = |buffer: usize| {
+        let role = std::mem::discriminant(&plan.buffers[buffer].role);
+        let number = plan.buffers[..buffer].iter().filter(|other| std::mem::discriminant(&other.role) == role).count();
+        match plan.buffers[buffer].role {
+            Role::Input(_) => input_names[number].clone(),
+            Role::Output(_) => format!("result{number}"),
+            Role::Temporary => format!("temp{number}"),
+        }
+    };
+    let stages = plan.steps.iter().map(|step| {
+        let output = &plan.buffers[step.stage.output];
+        let operands = step.stage.value.reads().map(|read| read.buffer).unique().map(name).join(", ");
+        format!("{}: {} {} from {operands}: {}", name(step.stage.output), output.ty, home(output), step.schedule)
+    });
+    let detours = plan.detours.iter().map(|detour| {
+        let output = name(detour.copy.stage.output);
+        match &detour.only_if_overlapping {
+            Some(inputs) => format!("{output} goes through a copy if it overlaps {}", inputs.iter().copied().map(name).join(" or ")),
+            None => format!("{output} goes through a copy, as it may overlap an input"),
+        }
+    });
+    stages.chain(detours).collect()
+}
+
+fn home(buffer: &Buffer) -> String {
+    let layout = &buffer.home.layout;
+    match (&buffer.home.registers, layout.axes.first()) {
+        (Some(vectors), _) => format!("in {} registers", vectors.len()),
+        (None, Some((axis, _))) if buffer.role == Role::Temporary => {
+            format!("in scratch along axis {axis}{}", if layout.is_dense() { "" } else { ", padded," })
+        }
+        (None, _) => "in memory".to_owned(),
+    }
+}

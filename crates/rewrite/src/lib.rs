@@ -1,0 +1,22 @@
+//! Rewrites of the graph that pay on every target. Each takes only the freedom that its nodes carry.
+
+mod chains;
+mod rebuild;
+mod signs;
+mod transposes;
+
+use itertools::Itertools;
+use matforge_ir::Graph;
+
+use chains::Grouping;
+pub use transposes::count_transposes;
+
+/// The graphs worth planning for `graph`: one, or two where product chains can be grouped equally cheaply.
+///
+/// All have the inputs and compute the results of `graph`.
+pub fn rewrite(graph: &Graph) -> Vec<Graph> {
+    let simple = transposes::remove_transposes(&signs::fold_signs(graph));
+    let grouped = [Grouping::Left, Grouping::Right].map(|grouping| chains::order_chains(&simple, grouping));
+    // Regrouping can leave new signs, and values whose best orientation has changed.
+    grouped.iter().dedup().map(|graph| transposes::remove_transposes(&signs::fold_signs(graph))).collect()
+}
