@@ -97,7 +97,9 @@ fn contracted(
 fn apply(op: &Op, element: Element, operands: &[Scalar]) -> Result<Scalar> {
     use Scalar::{Float, Int};
     let exact = match (op, operands) {
-        (Op::MulAdd, &[a, b, c]) => return apply(&Op::Add, element, &[apply(&Op::Mul, element, &[a, b])?, c]),
+        (Op::MulAdd, &[a, b, c]) => {
+            return apply(&Op::Add, element, &[apply(&Op::Mul, element, &[a, b])?, c]);
+        }
         (Op::Neg, &[Float(a)]) => Float(-a),
         (Op::Add, &[Float(a), Float(b)]) => Float(a + b),
         (Op::Sub, &[Float(a), Float(b)]) => Float(a - b),
@@ -131,7 +133,8 @@ mod tests {
     #[test]
     fn products_wrap_and_take_run_time_sizes() {
         let mut graph = Graph::default();
-        let a = graph.input(Type { element: Element::Int(8), shape: vec![Extent::Fixed(2), Extent::Symbol(0)] });
+        let a =
+            graph.input(Type { element: Element::Int(8), shape: vec![Extent::Fixed(2), Extent::Symbol(0)] });
         let transposed = graph.permute(a, &[1, 0]);
         graph.results = vec![graph.contract(Contraction::matmul(), Freedom::NONE, [a, transposed])];
         let results = evaluate(&graph, &[3], &[integers(&[2, 3], &[1, 2, 3, 10, 10, 10])]).unwrap();
@@ -141,7 +144,9 @@ mod tests {
 
     #[test]
     fn reshapes_follow_their_order() {
-        for (order, expected) in [(Order::RowMajor, [1, 2, 3, 4, 5, 6]), (Order::ColumnMajor, [1, 5, 4, 3, 2, 6])] {
+        for (order, expected) in
+            [(Order::RowMajor, [1, 2, 3, 4, 5, 6]), (Order::ColumnMajor, [1, 5, 4, 3, 2, 6])]
+        {
             let mut graph = Graph::default();
             let a = graph.input(Type::fixed(Element::Int(32), &[2, 3]));
             graph.results = vec![graph.reshape(a, order, &[Extent::Fixed(3), Extent::Fixed(2)])];

@@ -44,7 +44,8 @@ impl Builder {
     fn find(&self, key: &(Inst, Ty)) -> Option<Value> {
         let reads_memory = matches!(key.0, Inst::Load(_) | Inst::LoadRepeated(_));
         let value = *self.known.get(key)?;
-        (self.is_visible[value.index()] && !(reads_memory && value.index() < self.last_write)).then_some(value)
+        (self.is_visible[value.index()] && !(reads_memory && value.index() < self.last_write))
+            .then_some(value)
     }
 
     fn shared(&mut self, inst: Inst, ty: Ty, facts: Facts) -> Value {
@@ -70,7 +71,11 @@ impl Builder {
     pub fn parameter(&mut self, ty: Ty, alignment: usize) -> Value {
         let granule = if ty == Ty::Index { 1 } else { SCRATCH_ALIGNMENT };
         self.kernel.parameters.push(ty);
-        self.push(Inst::Parameter(self.kernel.parameters.len() - 1), ty, Facts { granule, base_alignment: alignment })
+        self.push(
+            Inst::Parameter(self.kernel.parameters.len() - 1),
+            ty,
+            Facts { granule, base_alignment: alignment },
+        )
     }
 
     pub fn index(&mut self, value: i64) -> Value {
@@ -135,7 +140,11 @@ impl Builder {
 
     /// Chooses between the starts of two buffers. `otherwise` is the less aligned.
     pub fn choose(&mut self, condition: Value, then: Value, otherwise: Value) -> Value {
-        self.push(Inst::Choose([condition, then, otherwise]), self.kernel.ty(then), self.facts[otherwise.index()])
+        self.push(
+            Inst::Choose([condition, then, otherwise]),
+            self.kernel.ty(then),
+            self.facts[otherwise.index()],
+        )
     }
 
     /// `count` elements, starting `offset` elements past `pointer`.
@@ -143,15 +152,35 @@ impl Builder {
         let facts = self.facts[pointer.index()];
         let offset = offset * element.bytes() as i64;
         let likely_alignment = facts.granule.min(granule_of(offset));
-        Access { pointer, offset, count, alignment: likely_alignment.min(facts.base_alignment), likely_alignment }
+        Access {
+            pointer,
+            offset,
+            count,
+            alignment: likely_alignment.min(facts.base_alignment),
+            likely_alignment,
+        }
     }
 
-    pub fn load(&mut self, element: Element, pointer: Value, offset: i64, count: usize, lanes: usize) -> Value {
+    pub fn load(
+        &mut self,
+        element: Element,
+        pointer: Value,
+        offset: i64,
+        count: usize,
+        lanes: usize,
+    ) -> Value {
         let access = self.access(element, pointer, offset, count);
         self.shared(Inst::Load(access), Ty::Vector(element, lanes), UNKNOWN)
     }
 
-    pub fn load_repeated(&mut self, element: Element, pointer: Value, offset: i64, count: usize, lanes: usize) -> Value {
+    pub fn load_repeated(
+        &mut self,
+        element: Element,
+        pointer: Value,
+        offset: i64,
+        count: usize,
+        lanes: usize,
+    ) -> Value {
         let repeated = Inst::LoadRepeated(self.access(element, pointer, offset, count));
         let widest = self.machine.lanes(element);
         if lanes < widest
@@ -177,7 +206,8 @@ impl Builder {
         let b = sources.find(|&source| source != a).unwrap_or(a);
         let number = |(source, lane)| (if source == a { lane } else { self.lanes(a) + lane }) as u8;
         let mask: Mask = lanes.map(|lane| lane.map(number)).collect();
-        let keeps_places = mask.iter().enumerate().all(|(to, from)| from.is_none_or(|from| usize::from(from) == to));
+        let keeps_places =
+            mask.iter().enumerate().all(|(to, from)| from.is_none_or(|from| usize::from(from) == to));
         if a == b && keeps_places && mask.len() == self.lanes(a) {
             return a;
         }

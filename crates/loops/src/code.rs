@@ -119,9 +119,10 @@ impl Inst {
     pub fn operands(&self) -> SmallVec<[Value; 4]> {
         match self {
             Self::Parameter(_) | Self::Index(_) | Self::Zero { .. } | Self::End => SmallVec::new(),
-            Self::Scratch(value) | Self::Opaque(value) | Self::Carried(value) | Self::Loop { count: value, .. } => {
-                SmallVec::from_slice(&[*value])
-            }
+            Self::Scratch(value)
+            | Self::Opaque(value)
+            | Self::Carried(value)
+            | Self::Loop { count: value, .. } => SmallVec::from_slice(&[*value]),
             Self::Arithmetic(_, pair) | Self::Offset(pair) | Self::Shuffle(pair, _) | Self::Yield(pair) => {
                 SmallVec::from_slice(pair)
             }
@@ -166,7 +167,8 @@ impl Kernel {
         let mut counts = vec![0; self.code.len()];
         self.returns.iter().for_each(|value| counts[value.index()] += 1);
         for (position, (inst, _)) in self.code.iter().enumerate().rev() {
-            counts[position] += u32::from(matches!(inst, Inst::Store(..) | Inst::Loop { .. } | Inst::Yield(_) | Inst::End));
+            counts[position] +=
+                u32::from(matches!(inst, Inst::Store(..) | Inst::Loop { .. } | Inst::Yield(_) | Inst::End));
             if counts[position] > 0 {
                 inst.operands().iter().for_each(|operand| counts[operand.index()] += 1);
             }

@@ -76,7 +76,8 @@ impl Estimate {
     /// Reads a kernel.
     pub fn of(kernel: &Kernel, machine: &Machine) -> Self {
         let uses = kernel.use_counts();
-        let mut pricer = Pricer { kernel, machine, ready: vec![0.0; uses.len()], uses, next: 0, instructions: 0 };
+        let mut pricer =
+            Pricer { kernel, machine, ready: vec![0.0; uses.len()], uses, next: 0, instructions: 0 };
         let live = pricer.live_vectors();
         let (cycles, latency) = pricer.body(&live);
         Self { cycles, latency, instructions: pricer.instructions }
@@ -123,7 +124,8 @@ impl Pricer<'_> {
                     break;
                 }
                 Inst::Loop { expected, .. } => {
-                    cycles += self.time(&stretch, true) + *expected as f32 * self.body(live).0 + LOOP_OVERHEAD;
+                    cycles +=
+                        self.time(&stretch, true) + *expected as f32 * self.body(live).0 + LOOP_OVERHEAD;
                     stretch = Stretch { start: self.next, ..Stretch::default() };
                 }
                 Inst::Opaque(_) if stretch.usage.store > 0.0 => {
@@ -139,10 +141,13 @@ impl Pricer<'_> {
                     let (usage, delay) = self.price(position, inst, *ty);
                     let operands = inst.operands();
                     let own = operands.iter().filter(|operand| operand.index() >= stretch.start);
-                    self.ready[position] = own.map(|operand| self.ready[operand.index()]).fold(0.0, f32::max) + delay;
+                    self.ready[position] =
+                        own.map(|operand| self.ready[operand.index()]).fold(0.0, f32::max) + delay;
                     // How long after the start of an iteration a value that depends on the last one is ready.
                     carried_since.resize(position - first, f32::NEG_INFINITY);
-                    let since = operands.iter().filter_map(|operand| carried_since.get(operand.index().wrapping_sub(first)));
+                    let since = operands
+                        .iter()
+                        .filter_map(|operand| carried_since.get(operand.index().wrapping_sub(first)));
                     let since = since.copied().fold(f32::NEG_INFINITY, f32::max) + delay;
                     carried_since.push(if matches!(inst, Inst::Carried(_)) { 0.0 } else { since });
                     stretch.usage += usage;
@@ -176,7 +181,8 @@ impl Pricer<'_> {
             }
             (Inst::Compute(Op::Neg, _), _) => self.is_used_at_once(position),
             (Inst::Shuffle([a, b], mask), _) => {
-                let is_prefix = mask.iter().enumerate().all(|(to, from)| from.is_none_or(|from| usize::from(from) == to));
+                let is_prefix =
+                    mask.iter().enumerate().all(|(to, from)| from.is_none_or(|from| usize::from(from) == to));
                 let is_splat = mask.iter().flatten().all(|from| Some(from) == mask.iter().flatten().next());
                 a == b && (is_prefix || is_splat && self.machine.has_lane_operands)
             }
@@ -218,7 +224,11 @@ impl Pricer<'_> {
             }
             match inst {
                 Inst::Loop { .. } => loops.push((position, vec![])),
-                Inst::End => loops.pop().into_iter().flat_map(|(_, kept)| kept).for_each(|held| last_use[held] = position),
+                Inst::End => loops
+                    .pop()
+                    .into_iter()
+                    .flat_map(|(_, kept)| kept)
+                    .for_each(|held| last_use[held] = position),
                 _ => {}
             }
         }
@@ -230,7 +240,13 @@ impl Pricer<'_> {
             changes[position] += 1;
             changes[last_use[position]] -= 1;
         }
-        changes.iter().scan(0, |live, change| { *live += change; Some(*live) }).collect()
+        changes
+            .iter()
+            .scan(0, |live, change| {
+                *live += change;
+                Some(*live)
+            })
+            .collect()
     }
 
     /// The resources and the latency of one instruction.
@@ -253,10 +269,12 @@ impl Pricer<'_> {
                 (Usage { issue, store: 1.0 + 2.0 * straddling(access, element), ..nothing }, 1.0)
             }
             (Inst::Shuffle(..) | Inst::Compute(Op::Neg, _), _) if issue == 0.0 => (nothing, 0.0),
-            (Inst::Shuffle(sources, mask), Ty::Vector(element, _)) => match self.shuffle_cost(*sources, mask, element) {
-                0.0 => (arithmetic(1.0), 1.0),
-                count => (shuffles(count), 2.0 * count - 1.0),
-            },
+            (Inst::Shuffle(sources, mask), Ty::Vector(element, _)) => {
+                match self.shuffle_cost(*sources, mask, element) {
+                    0.0 => (arithmetic(1.0), 1.0),
+                    count => (shuffles(count), 2.0 * count - 1.0),
+                }
+            }
             (Inst::Compute(op, _), Ty::Vector(element, lanes)) => {
                 // Narrow floats are converted around each operation, and wide types are library calls.
                 let scale = match element {
@@ -264,13 +282,14 @@ impl Pricer<'_> {
                     _ if element.bytes() > 8 => 8.0,
                     _ => 1.0,
                 };
-                let multiplies = scale * f32::from(match element {
-                    Element::Int(64) if lanes == 1 => 2,
-                    Element::Int(64) => self.machine.i64_multiply_cost,
-                    Element::Int(32) => self.machine.i32_multiply_cost,
-                    Element::Int(8) => 4,
-                    _ => 1,
-                });
+                let multiplies = scale
+                    * f32::from(match element {
+                        Element::Int(64) if lanes == 1 => 2,
+                        Element::Int(64) => self.machine.i64_multiply_cost,
+                        Element::Int(32) => self.machine.i32_multiply_cost,
+                        Element::Int(8) => 4,
+                        _ => 1,
+                    });
                 match op {
                     Op::Mul | Op::MulAdd | Op::External(_) => {
                         (Usage { multiply: multiplies, ..arithmetic(multiplies) }, MULTIPLY_LATENCY)
@@ -299,7 +318,9 @@ impl Pricer<'_> {
             return 1.2;
         }
         let same_source = |apart: usize| {
-            moves().all(|(to, source, _)| moves().all(|(other, with, _)| (to ^ other) & apart != 0 || source == with))
+            moves().all(|(to, source, _)| {
+                moves().all(|(other, with, _)| (to ^ other) & apart != 0 || source == with)
+            })
         };
         if moves().all(|(to, _, from)| to / segment == from / segment) {
             // Two sources fit one instruction if they alternate, or if each fills half a segment.

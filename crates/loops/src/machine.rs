@@ -138,7 +138,8 @@ impl Machine {
             return Self::PORTABLE;
         };
         // Intel cores have three vector ports, two with 512-bit vectors, and shuffle on one of them.
-        let is_amd_or_generic = ["znver", "generic", "x86-64"].iter().any(|name| cpu.tuned_for().starts_with(name));
+        let is_amd_or_generic =
+            ["znver", "generic", "x86-64"].iter().any(|name| cpu.tuned_for().starts_with(name));
         if !is_amd_or_generic && x86("avx") {
             let vector = if machine.vector_bytes == 64 { 2 } else { 3 };
             machine.rates = Rates { issue: 5, shuffle: 1, vector, ..machine.rates };

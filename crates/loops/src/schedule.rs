@@ -61,7 +61,8 @@ impl Cover {
     /// How many vectors cover a tile.
     pub fn count(self, rows: usize, columns: usize) -> usize {
         let vectors = |pitch: usize| (pitch * columns).div_ceil(self.width);
-        rows / self.group * vectors(self.group) + self.tail_group(rows).map_or(0, |(_, _, pitch)| vectors(pitch))
+        rows / self.group * vectors(self.group)
+            + self.tail_group(rows).map_or(0, |(_, _, pitch)| vectors(pitch))
     }
 
     /// The vectors that cover a tile, in the order that keeps the fewest operands alive.
@@ -185,7 +186,11 @@ impl fmt::Display for Schedule {
         if self.is_dot {
             write!(f, ", {width} lanes along the sum")?;
         } else if let Some(axis) = self.row_axis {
-            write!(f, ", {width} lanes over {group} of axis {axis}, tail {}", format!("{tail:?}").to_lowercase())?;
+            write!(
+                f,
+                ", {width} lanes over {group} of axis {axis}, tail {}",
+                format!("{tail:?}").to_lowercase()
+            )?;
         }
         let notes = [
             (self.is_unrolled, "unrolled".to_owned()),

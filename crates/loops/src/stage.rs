@@ -59,21 +59,27 @@ impl<R> Expr<R> {
 
     /// Every read in the expression.
     pub fn reads(&self) -> impl Iterator<Item = &R> {
-        self.parts().into_iter().filter_map(|part| if let Self::Read(read) = part { Some(read) } else { None })
+        self.parts()
+            .into_iter()
+            .filter_map(|part| if let Self::Read(read) = part { Some(read) } else { None })
     }
 
     /// Every sum in the expression.
     pub fn sums(&self) -> impl Iterator<Item = &Sum<R>> {
-        self.parts().into_iter().filter_map(|part| if let Self::Sum(sum) = part { Some(&**sum) } else { None })
+        self.parts()
+            .into_iter()
+            .filter_map(|part| if let Self::Sum(sum) = part { Some(&**sum) } else { None })
     }
 
     /// The same expression with each read replaced.
     pub fn map<S>(&self, replace: &mut impl FnMut(&R) -> S) -> Expr<S> {
         match self {
             Self::Read(read) => Expr::Read(replace(read)),
-            Self::Apply(op, element, operands) => {
-                Expr::Apply(op.clone(), *element, operands.iter().map(|operand| operand.map(replace)).collect())
-            }
+            Self::Apply(op, element, operands) => Expr::Apply(
+                op.clone(),
+                *element,
+                operands.iter().map(|operand| operand.map(replace)).collect(),
+            ),
             Self::Sum(sum) => Expr::Sum(Box::new(Sum {
                 axes: sum.axes.clone(),
                 factors: [sum.factors[0].map(replace), sum.factors[1].map(replace)],

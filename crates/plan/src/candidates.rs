@@ -50,13 +50,15 @@ fn operations(stage: &Stage) -> usize {
 
 /// The vector operations of a stage, were every lane used.
 pub fn work(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
-    let elements = stage.extents[..stage.rank].iter().map(|extent| extent.expected()).fold(1, usize::saturating_mul);
+    let elements =
+        stage.extents[..stage.rank].iter().map(|extent| extent.expected()).fold(1, usize::saturating_mul);
     elements.saturating_mul(operations(stage)).div_ceil(lanes_of(stage, buffers, machine))
 }
 
 /// Whether a stage is small enough to do without loops.
 pub fn can_unroll(stage: &Stage, buffers: &[Buffer], machine: Machine) -> bool {
-    stage.extents.iter().all(|extent| extent.fixed().is_some()) && work(stage, buffers, machine) <= MAX_UNROLLED_WORK
+    stage.extents.iter().all(|extent| extent.fixed().is_some())
+        && work(stage, buffers, machine) <= MAX_UNROLLED_WORK
 }
 
 /// The schedules for a stage whose operands have their homes. `must_unroll` says that one is in registers.
@@ -80,8 +82,13 @@ pub fn variations(stage: &Stage, schedule: Schedule, must_unroll: bool) -> Vec<S
     let longest = stage.value.sums().map(|sum| terms(stage, sum)).max().unwrap_or(0);
     let vectors = schedule.cover.count(schedule.rows, schedule.columns);
     if stage.value.sums().any(|sum| sum.freedom.reorder) && vectors < SUMS_IN_FLIGHT {
-        let counts = [1, 2, 4].into_iter().filter(|&count| count != schedule.partial_sums && 2 * count <= longest);
-        found.extend(counts.map(|count| Schedule { partial_sums: count, depth: schedule.depth.max(count), ..schedule }));
+        let counts =
+            [1, 2, 4].into_iter().filter(|&count| count != schedule.partial_sums && 2 * count <= longest);
+        found.extend(counts.map(|count| Schedule {
+            partial_sums: count,
+            depth: schedule.depth.max(count),
+            ..schedule
+        }));
     }
     if longest > 0 && !must_unroll && !schedule.is_dot && schedule.column_axis.is_some() {
         found.push(Schedule { packs_panel: !schedule.packs_panel, ..schedule });
@@ -113,7 +120,10 @@ impl Lister<'_> {
             Some(order) => order.axes(read.axes.len()),
             None => self.buffers[read.buffer].home.layout.axes.iter().map(|&(axis, _)| axis).collect(),
         };
-        order.into_iter().map(|axis| read.axes[axis]).find(|&axis| self.stage.extents[axis] != Extent::Fixed(1))
+        order
+            .into_iter()
+            .map(|axis| read.axes[axis])
+            .find(|&axis| self.stage.extents[axis] != Extent::Fixed(1))
     }
 
     fn axis_pairs(&self) -> Vec<(Option<usize>, Option<usize>)> {
@@ -138,8 +148,11 @@ impl Lister<'_> {
         }
         let mut covers = vec![];
         for width in widths.into_iter().dedup() {
-            let lowest = if columns > 1 && self.is_fixed(row_axis) { (width / 4).max(2).min(width) } else { width };
-            for group in std::iter::successors(Some(width), |group| Some(group / 2)).take_while(|&group| group >= lowest) {
+            let lowest =
+                if columns > 1 && self.is_fixed(row_axis) { (width / 4).max(2).min(width) } else { width };
+            for group in std::iter::successors(Some(width), |group| Some(group / 2))
+                .take_while(|&group| group >= lowest)
+            {
                 let left = if self.is_fixed(row_axis) { rows % group } else { 0 };
                 let is_packable = columns > 1 && left > 0;
                 let tails = [
@@ -148,9 +161,14 @@ impl Lister<'_> {
                     (Tail::Pack, is_packable && 2 * left <= group && rows > group),
                     (Tail::Flat, is_packable && group == width && !left.is_power_of_two()),
                 ];
-                covers.extend(tails.into_iter().filter(|&(_, is_new)| is_new).map(|(tail, _)| Cover { width, group, tail }));
+                covers.extend(tails.into_iter().filter(|&(_, is_new)| is_new).map(|(tail, _)| Cover {
+                    width,
+                    group,
+                    tail,
+                }));
             }
-            if columns > 1 && rows > width && rows < 4 * width && rows % width != 0 && self.is_fixed(row_axis) {
+            if columns > 1 && rows > width && rows < 4 * width && rows % width != 0 && self.is_fixed(row_axis)
+            {
                 covers.push(Cover { width, group: rows, tail: Tail::Flat });
             }
         }
@@ -166,13 +184,16 @@ impl Lister<'_> {
             let operands = height.div_ceil(cover.group).min((cover.group * width).div_ceil(cover.width));
             cover.count(height, width) * waiting.max(1) + if waiting == 0 { 0 } else { operands }
         };
-        let heights = (1..=rows.div_ceil(cover.group).min(budget)).map(move |groups| (groups * cover.group).min(rows));
+        let heights =
+            (1..=rows.div_ceil(cover.group).min(budget)).map(move |groups| (groups * cover.group).min(rows));
         let fitting = heights.filter_map(move |height| {
             let width = (1..=columns).take_while(|&width| needs(height, width) <= budget).last();
             Some((height, width.or((height <= cover.group).then_some(1))?))
         });
-        let whole = (cover.count(rows, columns) <= self.machine.registers && self.is_fixed(base.row_axis) && self.is_fixed(base.column_axis))
-            .then_some((rows, columns));
+        let whole = (cover.count(rows, columns) <= self.machine.registers
+            && self.is_fixed(base.row_axis)
+            && self.is_fixed(base.column_axis))
+        .then_some((rows, columns));
         let sizes = fitting.chain(whole).map(move |(height, width)| {
             let filling = (cover.width / cover.group).max(1);
             let width = if width < columns && width > filling { width - width % filling } else { width };
@@ -184,7 +205,8 @@ impl Lister<'_> {
     /// Schedules with vectors along the sum, where every factor has its elements adjacent that way.
     fn dot_products(&self, row_axis: Option<usize>, column_axis: Option<usize>) -> Option<Candidate> {
         let suits = |sum: &Sum| {
-            let is_adjacent = |factor: &Expr| self.fastest_axis(factor).is_none_or(|axis| Some(&axis) == sum.axes.last());
+            let is_adjacent =
+                |factor: &Expr| self.fastest_axis(factor).is_none_or(|axis| Some(&axis) == sum.axes.last());
             sum.freedom.reorder && terms(self.stage, sum) > 1 && sum.factors.iter().all(is_adjacent)
         };
         if self.lanes == 1 || !self.stage.value.sums().any(suits) {
@@ -192,7 +214,8 @@ impl Lister<'_> {
         }
         let rows = self.lanes.min(self.extent(row_axis)).min(SUMS_IN_FLIGHT);
         let cover = Cover { width: self.lanes, group: rows.next_power_of_two(), tail: Tail::Pad };
-        let schedule = Schedule { rows, cover, is_dot: true, ..Schedule::plain(row_axis, column_axis, self.lanes) };
+        let schedule =
+            Schedule { rows, cover, is_dot: true, ..Schedule::plain(row_axis, column_axis, self.lanes) };
         Some(self.complete(schedule))
     }
 
@@ -200,26 +223,43 @@ impl Lister<'_> {
     fn complete(&self, mut schedule: Schedule) -> Candidate {
         let Schedule { row_axis, column_axis, cover, .. } = schedule;
         let (rows, columns) = (self.extent(row_axis), self.extent(column_axis));
-        let kinds = schedule.row_runs(rows).into_iter().cartesian_product(schedule.column_runs(columns)).collect_vec();
+        let kinds = schedule
+            .row_runs(rows)
+            .into_iter()
+            .cartesian_product(schedule.column_runs(columns))
+            .collect_vec();
         let total = |of: &dyn Fn(usize, usize) -> usize| -> f32 {
-            kinds.iter().map(|&((height, down), (width, across))| (of(height, width) * down * across) as f32).sum()
+            kinds
+                .iter()
+                .map(|&((height, down), (width, across))| (of(height, width) * down * across) as f32)
+                .sum()
         };
         let others = (0..self.stage.rank).filter(|&axis| ![row_axis, column_axis].contains(&Some(axis)));
         let repeats: f32 = others.map(|axis| self.extent(Some(axis)) as f32).product();
         let sum_terms: usize = self.stage.value.sums().map(|sum| terms(self.stage, sum)).sum();
         let longest = self.stage.value.sums().map(|sum| terms(self.stage, sum)).max().unwrap_or(0);
-        let per_tile = if schedule.is_dot { schedule.rows } else { cover.count(schedule.rows, schedule.columns) };
+        let per_tile =
+            if schedule.is_dot { schedule.rows } else { cover.count(schedule.rows, schedule.columns) };
         let steps = if schedule.is_dot { longest.div_ceil(cover.width) } else { longest };
 
         // An operand whose elements are not adjacent along the rows is transposed on the way in.
         let is_across = |factor: &Expr| factor.depends_on(row_axis) && self.fastest_axis(factor) != row_axis;
-        let transposes = !schedule.is_dot && self.stage.value.sums().any(|sum| sum.factors.iter().any(is_across));
+        let transposes =
+            !schedule.is_dot && self.stage.value.sums().any(|sum| sum.factors.iter().any(is_across));
         let element = self.buffers[self.stage.output].ty.element;
         let is_uncached = rows * longest * element.bytes() > PANEL_CACHE_BYTES;
         schedule.is_unrolled = self.must_unroll;
-        schedule.packs_panel = (transposes || is_uncached) && !self.must_unroll && !schedule.is_dot && columns > schedule.columns;
-        let is_shuffled = transposes && !schedule.packs_panel || cover.group < cover.width && !schedule.is_dot;
-        schedule.gather = if is_shuffled || !self.machine.has_broadcast_loads { Assembly::Shuffles } else { Assembly::Pieces };
+        schedule.packs_panel = (transposes || is_uncached)
+            && !self.must_unroll
+            && !schedule.is_dot
+            && columns > schedule.columns;
+        let is_shuffled =
+            transposes && !schedule.packs_panel || cover.group < cover.width && !schedule.is_dot;
+        schedule.gather = if is_shuffled || !self.machine.has_broadcast_loads {
+            Assembly::Shuffles
+        } else {
+            Assembly::Pieces
+        };
         let reorders = self.stage.value.sums().any(|sum| sum.freedom.reorder);
         if reorders && 2 * per_tile <= SUMS_IN_FLIGHT && steps >= 8 {
             schedule.partial_sums = 2;
@@ -238,7 +278,9 @@ impl Lister<'_> {
             (elements * steps as f32, (elements + tiles) * steps as f32, 2.0 * elements)
         } else {
             let vectors = total(&|height, width| cover.count(height, width));
-            let operands = total(&|height, width| height.div_ceil(cover.group) + (cover.group * width).div_ceil(cover.width).min(width));
+            let operands = total(&|height, width| {
+                height.div_ceil(cover.group) + (cover.group * width).div_ceil(cover.width).min(width)
+            });
             let shuffles = match (transposes, schedule.packs_panel) {
                 (false, _) => 0.0,
                 (true, true) => (rows.div_ceil(cover.width) * longest) as f32,
@@ -248,7 +290,8 @@ impl Lister<'_> {
             (vectors * sum_terms as f32, operands * sum_terms as f32, vectors + shuffles + mixed)
         };
         let rate = self.machine.multiplies_per_cycle();
-        let waiting = if per_tile * schedule.partial_sums < SUMS_IN_FLIGHT { 2.0 * tiles * steps as f32 } else { 0.0 };
+        let waiting =
+            if per_tile * schedule.partial_sums < SUMS_IN_FLIGHT { 2.0 * tiles * steps as f32 } else { 0.0 };
         let guess = (multiplies / rate).max(loads / 2.0).max(waiting) + 0.15 * loads + 0.7 * extra + tiles;
         Candidate { schedule, bound: repeats * multiplies / rate, guess: repeats * guess }
     }

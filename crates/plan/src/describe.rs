@@ -7,7 +7,8 @@ use matforge_loops::{Buffer, Plan, Role};
 pub fn describe(plan: &Plan, input_names: &[String]) -> Vec<String> {
     let name = |buffer: usize| {
         let role = std::mem::discriminant(&plan.buffers[buffer].role);
-        let number = plan.buffers[..buffer].iter().filter(|other| std::mem::discriminant(&other.role) == role).count();
+        let number =
+            plan.buffers[..buffer].iter().filter(|other| std::mem::discriminant(&other.role) == role).count();
         match plan.buffers[buffer].role {
             Role::Input(_) => input_names[number].clone(),
             Role::Output(_) => format!("result{number}"),
@@ -17,12 +18,21 @@ pub fn describe(plan: &Plan, input_names: &[String]) -> Vec<String> {
     let stages = plan.steps.iter().map(|step| {
         let output = &plan.buffers[step.stage.output];
         let operands = step.stage.value.reads().map(|read| read.buffer).unique().map(name).join(", ");
-        format!("{}: {} {} from {operands}: {}", name(step.stage.output), output.ty, home(output), step.schedule)
+        format!(
+            "{}: {} {} from {operands}: {}",
+            name(step.stage.output),
+            output.ty,
+            home(output),
+            step.schedule
+        )
     });
     let detours = plan.detours.iter().map(|detour| {
         let output = name(detour.copy.stage.output);
         match &detour.only_if_overlapping {
-            Some(inputs) => format!("{output} goes through a copy if it overlaps {}", inputs.iter().copied().map(name).join(" or ")),
+            Some(inputs) => format!(
+                "{output} goes through a copy if it overlaps {}",
+                inputs.iter().copied().map(name).join(" or ")
+            ),
             None => format!("{output} goes through a copy, as it may overlap an input"),
         }
     });

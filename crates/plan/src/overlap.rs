@@ -42,7 +42,8 @@ fn is_hazard(plan: &Plan, overlap: &Overlap, output: usize) -> bool {
     let (source, result) = (&plan.buffers[overlap.input], &plan.buffers[output]);
     // A tile reads before it writes, and no other tile needs the elements that it replaces.
     let is_in_step = |read: &Read| {
-        let is_same = overlap.kind == OverlapKind::SameStart && source.ty == result.ty && source.home == result.home;
+        let is_same =
+            overlap.kind == OverlapKind::SameStart && source.ty == result.ty && source.home == result.home;
         is_same && read.reshape.is_none() && read.axes.iter().copied().eq(0..stage.rank)
     };
     let is_safe_here = schedule.is_one_tile(stage) || stage.value.reads().filter(reads_input).all(is_in_step);
@@ -55,16 +56,22 @@ fn add_detour(plan: &mut Plan, output: usize, hazards: &[&Overlap]) {
         let (Role::Input(place) | Role::Output(place)) = plan.buffers[buffer].role else { return false };
         matches!(place, Place::Memory { address_space: 0, .. })
     };
-    let is_in_doubt = hazards.iter().all(|hazard| hazard.kind == OverlapKind::Possible && is_comparable(hazard.input));
+    let is_in_doubt =
+        hazards.iter().all(|hazard| hazard.kind == OverlapKind::Possible && is_comparable(hazard.input));
     // One piece of code writes either the result or the spare, so the two need the same layout.
     let can_choose = is_in_doubt && is_comparable(output) && home.layout.is_dense();
     let order = home.layout.axes.iter().map(|&(axis, _)| axis).collect_vec();
     let spare = plan.buffers.len();
-    let schedule = Schedule::plain(order.first().copied(), order.get(1).copied(), plan.machine.lanes(ty.element));
+    let schedule =
+        Schedule::plain(order.first().copied(), order.get(1).copied(), plan.machine.lanes(ty.element));
     plan.detours.push(Detour {
         spare,
         only_if_overlapping: can_choose.then(|| hazards.iter().map(|hazard| hazard.input).collect()),
         copy: Step { stage: Stage::copy(spare, output, &ty.shape), schedule },
     });
-    plan.buffers.push(Buffer { ty, role: Role::Temporary, home: Home { layout: Layout::dense(order), registers: None } });
+    plan.buffers.push(Buffer {
+        ty,
+        role: Role::Temporary,
+        home: Home { layout: Layout::dense(order), registers: None },
+    });
 }

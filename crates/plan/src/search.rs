@@ -40,9 +40,12 @@ pub fn search(program: &Program, symbols: usize, target: Target) -> Vec<Plan> {
     let width = if target.goal == Goal::Speed { BEAM_WIDTH } else { 1 };
     for (position, stage) in program.stages.iter().enumerate() {
         let later = &program.stages[position + 1..];
-        let needed = later.iter().flat_map(|stage| stage.value.reads().map(|read| read.buffer)).unique().collect_vec();
+        let needed =
+            later.iter().flat_map(|stage| stage.value.reads().map(|read| read.buffer)).unique().collect_vec();
         let operands = stage.value.reads().map(|read| read.buffer).collect_vec();
-        let homes = |partial: &Partial, which: &[usize]| which.iter().map(|&buffer| partial.buffers[buffer].home.clone()).collect_vec();
+        let homes = |partial: &Partial, which: &[usize]| {
+            which.iter().map(|&buffer| partial.buffers[buffer].home.clone()).collect_vec()
+        };
         let mut explored: Vec<(Vec<Home>, Vec<Outcome>)> = vec![];
         let mut next = vec![];
         for partial in &beam {
@@ -66,7 +69,8 @@ pub fn search(program: &Program, symbols: usize, target: Target) -> Vec<Plan> {
         };
     }
     let finish = |Partial { buffers, schedules, .. }| {
-        let steps = program.stages.iter().cloned().zip(schedules).map(|(stage, schedule)| Step { stage, schedule });
+        let steps =
+            program.stages.iter().cloned().zip(schedules).map(|(stage, schedule)| Step { stage, schedule });
         Plan { machine: target.machine, symbols, buffers, steps: steps.collect(), detours: vec![] }
     };
     beam.into_iter().map(finish).collect()
@@ -89,23 +93,43 @@ struct Explorer<'a> {
 }
 
 impl<'a> Explorer<'a> {
-    fn new(program: &'a Program, position: usize, buffers: Vec<Buffer>, symbols: usize, target: Target) -> Self {
+    fn new(
+        program: &'a Program,
+        position: usize,
+        buffers: Vec<Buffer>,
+        symbols: usize,
+        target: Target,
+    ) -> Self {
         let stage = &program.stages[position];
         let output = &buffers[stage.output];
         let is_indexed = |buffer: &Buffer| buffer.ty.shape.iter().any(|&extent| extent != Extent::Fixed(1));
         let fixed_home = (output.role != Role::Temporary).then(|| output.home.clone());
-        let touched = stage.value.reads().map(|read| &buffers[read.buffer]).chain(fixed_home.as_ref().map(|_| output));
-        let must_unroll = touched.into_iter().any(|buffer| buffer.home.registers.is_some() && is_indexed(buffer));
+        let touched =
+            stage.value.reads().map(|read| &buffers[read.buffer]).chain(fixed_home.as_ref().map(|_| output));
+        let must_unroll =
+            touched.into_iter().any(|buffer| buffer.home.registers.is_some() && is_indexed(buffer));
         let mut users = program.stages[position..].iter().filter(|user| {
             user.output == stage.output || user.value.reads().any(|read| read.buffer == stage.output)
         });
-        let may_use_registers = !is_indexed(output) || users.all(|user| can_unroll(user, &buffers, target.machine));
+        let may_use_registers =
+            !is_indexed(output) || users.all(|user| can_unroll(user, &buffers, target.machine));
         let budget = match target.goal {
             Goal::Speed => (1000 + 60 * work(stage, &buffers, target.machine).min(150)) as isize,
             Goal::Size => 0,
         };
         let fixed_layout = program.reshaped.contains(&stage.output).then(|| output.home.layout.clone());
-        Self { stage, buffers, symbols, target, fixed_home, fixed_layout, must_unroll, may_use_registers, budget, outcomes: vec![] }
+        Self {
+            stage,
+            buffers,
+            symbols,
+            target,
+            fixed_home,
+            fixed_layout,
+            must_unroll,
+            may_use_registers,
+            budget,
+            outcomes: vec![],
+        }
     }
 
     /// The cheapest way to each home of the output.
@@ -114,7 +138,9 @@ impl<'a> Explorer<'a> {
         let best_guess = candidates[0].guess;
         for candidate in candidates {
             let best = self.outcomes.iter().map(|outcome| outcome.score).reduce(f32::min);
-            if best.is_some_and(|best| self.budget <= 0 || candidate.guess > GUESS_MARGIN * best.max(best_guess)) {
+            if best
+                .is_some_and(|best| self.budget <= 0 || candidate.guess > GUESS_MARGIN * best.max(best_guess))
+            {
                 break;
             }
             if best.is_none_or(|best| candidate.bound < 1.1 * best) {
@@ -128,8 +154,13 @@ impl<'a> Explorer<'a> {
         self.sort();
         let limit = if self.fixed_home.is_some() { FINALISTS } else { BEAM_WIDTH };
         let is_free = self.fixed_home.is_none();
-        self.outcomes.into_iter().enumerate().unique_by(|(rank, outcome)| (outcome.home.clone(), (!is_free).then_some(*rank)))
-            .map(|(_, outcome)| outcome).take(limit).collect()
+        self.outcomes
+            .into_iter()
+            .enumerate()
+            .unique_by(|(rank, outcome)| (outcome.home.clone(), (!is_free).then_some(*rank)))
+            .map(|(_, outcome)| outcome)
+            .take(limit)
+            .collect()
     }
 
     fn sort(&mut self) {
@@ -145,7 +176,9 @@ impl<'a> Explorer<'a> {
             close.unique_by(|outcome| outcome.schedule.row_axis).take(2).cloned().collect_vec()
         };
         for leader in leaders(self) {
-            for schedule in variations(self.stage, leader.schedule, self.must_unroll || leader.home.registers.is_some()) {
+            for schedule in
+                variations(self.stage, leader.schedule, self.must_unroll || leader.home.registers.is_some())
+            {
                 self.try_assemblies(schedule, leader.home.clone());
             }
         }
@@ -165,10 +198,16 @@ impl<'a> Explorer<'a> {
         let lanes = lanes_of(stage, &self.buffers, machine);
         let layouts_along = |first: Option<usize>, second: Option<usize>| {
             let order = first.into_iter().chain(second).chain(0..stage.rank).unique().collect_vec();
-            let padded = first.and_then(|axis| stage.extents[axis].fixed()).map(|extent| Layout::padded(order.clone(), extent, lanes));
+            let padded = first
+                .and_then(|axis| stage.extents[axis].fixed())
+                .map(|extent| Layout::padded(order.clone(), extent, lanes));
             let is_flat = schedule.cover.tail == matforge_loops::Tail::Flat;
             let dense = Layout::dense(order);
-            if is_flat { vec![dense].into_iter().chain(padded).collect_vec() } else { vec![padded.unwrap_or(dense)] }
+            if is_flat {
+                vec![dense].into_iter().chain(padded).collect_vec()
+            } else {
+                vec![padded.unwrap_or(dense)]
+            }
         };
         let mut layouts = layouts_along(schedule.row_axis, schedule.column_axis);
         if schedule.column_axis.is_some() {
@@ -177,18 +216,25 @@ impl<'a> Explorer<'a> {
         if let Some(layout) = &self.fixed_layout {
             layouts = vec![layout.clone()];
         }
-        let others = (0..stage.rank).filter(|&axis| ![schedule.row_axis, schedule.column_axis].contains(&Some(axis)));
-        let vectors = schedule.cover.count(stage.expected_extent(schedule.row_axis), stage.expected_extent(schedule.column_axis))
+        let others =
+            (0..stage.rank).filter(|&axis| ![schedule.row_axis, schedule.column_axis].contains(&Some(axis)));
+        let vectors = schedule
+            .cover
+            .count(stage.expected_extent(schedule.row_axis), stage.expected_extent(schedule.column_axis))
             * others.map(|axis| stage.expected_extent(Some(axis))).product::<usize>();
         let fits = self.may_use_registers && 4 * vectors <= 3 * machine.registers;
-        let in_registers = fits.then(|| Home { layout: self.buffers[stage.output].home.layout.clone(), registers: Some([].into()) });
+        let in_registers = fits.then(|| Home {
+            layout: self.buffers[stage.output].home.layout.clone(),
+            registers: Some([].into()),
+        });
         let in_memory = layouts.into_iter().unique().map(|layout| Home { layout, registers: None });
         in_registers.into_iter().chain(in_memory).collect()
     }
 
     /// Tries a schedule, and the other ways to assemble its vectors where they would differ.
     fn try_assemblies(&mut self, mut schedule: Schedule, home: Home) {
-        let other = |assembly| if assembly == Assembly::Pieces { Assembly::Shuffles } else { Assembly::Pieces };
+        let other =
+            |assembly| if assembly == Assembly::Pieces { Assembly::Shuffles } else { Assembly::Pieces };
         let is_indexed = schedule.row_axis.is_some();
         schedule.is_unrolled = self.must_unroll || home.registers.is_some() && is_indexed;
         schedule.packs_panel &= !schedule.is_unrolled;
@@ -212,7 +258,10 @@ impl<'a> Explorer<'a> {
         let trial = try_stage(self.target.machine, self.symbols, &self.buffers, self.stage, schedule);
         self.buffers[self.stage.output].home = before;
         self.budget -= trial.estimate.instructions as isize + 20;
-        let home = self.fixed_home.clone().unwrap_or(Home { layout: home.layout.clone(), registers: trial.contents });
+        let home = self
+            .fixed_home
+            .clone()
+            .unwrap_or(Home { layout: home.layout.clone(), registers: trial.contents });
         let score = trial.estimate.score();
         self.outcomes.push(Outcome { schedule, home, score });
         (score, trial.choices)

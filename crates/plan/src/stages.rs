@@ -65,14 +65,18 @@ impl Program {
                 let reads = stage.value.reads().any(|read| read.buffer == buffer);
                 (reads || stage.output == buffer) && !can_unroll(stage, &self.buffers, target.machine)
             };
-            if self.buffers[buffer].home.registers.is_none() || !is_indexed || !self.stages.iter().any(loops_over_it) {
+            if self.buffers[buffer].home.registers.is_none()
+                || !is_indexed
+                || !self.stages.iter().any(loops_over_it)
+            {
                 continue;
             }
             let copy = self.temporary(&ty, Order::ColumnMajor);
             let renamed = |old: usize| if old == buffer { copy } else { old };
             for stage in &mut self.stages {
                 stage.output = renamed(stage.output);
-                stage.value = stage.value.map(&mut |read| Read { buffer: renamed(read.buffer), ..read.clone() });
+                stage.value =
+                    stage.value.map(&mut |read| Read { buffer: renamed(read.buffer), ..read.clone() });
             }
             if self.reshaped.contains(&buffer) {
                 self.buffers[copy].home.layout = self.buffers[buffer].home.layout.clone();
@@ -124,7 +128,13 @@ impl Former<'_> {
         };
         let traps = |part: &&Expr| matches!(part, Expr::Apply(Op::External(external), ..) if external.traps);
         let needs_real_lanes = self.target.observes_flags || value.parts().iter().any(traps);
-        self.program.stages.push(Stage { output: buffer, rank: ty.rank(), extents: draft.extents, value, needs_real_lanes });
+        self.program.stages.push(Stage {
+            output: buffer,
+            rank: ty.rank(),
+            extents: draft.extents,
+            value,
+            needs_real_lanes,
+        });
         self.computed[id.index()].get_or_insert(buffer);
     }
 
@@ -148,13 +158,19 @@ impl Former<'_> {
     /// An operand that is needed once per element. Axis `i` of it is indexed by `axes[i]`.
     fn operand(&mut self, id: NodeId, axes: &[usize], draft: &mut Draft) -> Expr {
         let has_room = draft.sums_left > 0 || !matches!(self.graph[id].kind, Kind::Contract(..));
-        if self.is_view(id) || self.is_private(id) && has_room { self.inline(id, axes, draft) } else { self.read(id, axes) }
+        if self.is_view(id) || self.is_private(id) && has_room {
+            self.inline(id, axes, draft)
+        } else {
+            self.read(id, axes)
+        }
     }
 
     /// An operand that is needed many times per element, and so is only ever read.
     fn repeated_operand(&mut self, id: NodeId, axes: &[usize], draft: &mut Draft) -> Expr {
         match &self.graph[id].kind {
-            Kind::Permute(order) => self.repeated_operand(self.graph[id].operands[0], &unpermuted(order, axes), draft),
+            Kind::Permute(order) => {
+                self.repeated_operand(self.graph[id].operands[0], &unpermuted(order, axes), draft)
+            }
             _ if self.is_view(id) => self.inline(id, axes, draft),
             _ => self.read(id, axes),
         }
@@ -165,9 +181,11 @@ impl Former<'_> {
         match &node.kind {
             Kind::Input(_) => self.read(id, axes),
             Kind::Permute(order) => self.operand(node.operands[0], &unpermuted(order, axes), draft),
-            Kind::Broadcast(targets) => {
-                self.repeated_operand(node.operands[0], &targets.iter().map(|&axis| axes[axis]).collect_vec(), draft)
-            }
+            Kind::Broadcast(targets) => self.repeated_operand(
+                node.operands[0],
+                &targets.iter().map(|&axis| axes[axis]).collect_vec(),
+                draft,
+            ),
             Kind::Reshape(order) => {
                 let buffer = self.dense_buffer(node.operands[0], *order);
                 Expr::Read(Read { buffer, axes: axes.to_vec(), reshape: Some(*order) })
@@ -184,7 +202,8 @@ impl Former<'_> {
     fn dense_buffer(&mut self, id: NodeId, order: Order) -> usize {
         let ty = &self.graph[id].ty;
         let layout = Layout::ordered(order, ty.rank());
-        let existing = self.computed[id.index()].filter(|&buffer| self.program.buffers[buffer].home.layout == layout);
+        let existing =
+            self.computed[id.index()].filter(|&buffer| self.program.buffers[buffer].home.layout == layout);
         let buffer = existing.unwrap_or_else(|| {
             let buffer = self.program.temporary(ty, order);
             self.compute(id, buffer);
@@ -208,7 +227,8 @@ impl Former<'_> {
         let factors = [0, 1].map(|side| {
             let (map, operand) = (&maps.operands[side], node.operands[side]);
             let axes = map.iter().map(|&index| axis_of_loop[index]).collect_vec();
-            let is_used_once = (0..extents.len()).all(|index| map.contains(&index) || extents[index] == Extent::Fixed(1));
+            let is_used_once =
+                (0..extents.len()).all(|index| map.contains(&index) || extents[index] == Extent::Fixed(1));
             if is_used_once && !self.can_trap(operand) {
                 self.operand(operand, &axes, draft)
             } else {
@@ -225,10 +245,19 @@ impl Former<'_> {
         let node = &self.graph[id];
         let traps = matches!(&node.kind, Kind::Elementwise(Op::External(external), _) if external.traps);
         let is_inlined = |&&operand: &&NodeId| self.is_private(operand);
-        self.target.observes_flags || traps || node.operands.iter().filter(is_inlined).any(|&operand| self.can_trap(operand))
+        self.target.observes_flags
+            || traps
+            || node.operands.iter().filter(is_inlined).any(|&operand| self.can_trap(operand))
     }
 
-    fn elementwise(&mut self, id: NodeId, op: &Op, freedom: Freedom, axes: &[usize], draft: &mut Draft) -> Expr {
+    fn elementwise(
+        &mut self,
+        id: NodeId,
+        op: &Op,
+        freedom: Freedom,
+        axes: &[usize],
+        draft: &mut Draft,
+    ) -> Expr {
         let node = &self.graph[id];
         let element = node.ty.element;
         let is_sum = matches!(op, Op::Add | Op::Sub);
@@ -247,10 +276,16 @@ impl Former<'_> {
             let seed = Some(addend(self, side, draft));
             draft.sums_left = before - 1;
             let is_negated = *op == Op::Sub && side == 1;
-            return Expr::Sum(Box::new(Sum { seed, is_negated, ..self.sum(node.operands[side], axes, draft) }));
+            return Expr::Sum(Box::new(Sum {
+                seed,
+                is_negated,
+                ..self.sum(node.operands[side], axes, draft)
+            }));
         }
         let can_fuse = |kind: &Kind| matches!(kind, Kind::Elementwise(Op::Mul, own) if (*own & freedom).fuse);
-        if let Some(side) = side_where(self, &can_fuse).filter(|_| element.is_float() && self.target.machine.has_fma) {
+        if let Some(side) =
+            side_where(self, &can_fuse).filter(|_| element.is_float() && self.target.machine.has_fma)
+        {
             let factors = &self.graph[node.operands[side]].operands;
             let [a, b] = [0, 1].map(|index| self.operand(factors[index], axes, draft));
             let a = if *op == Op::Sub && side == 1 { negated(a, element) } else { a };

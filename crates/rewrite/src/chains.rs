@@ -100,7 +100,12 @@ impl Chain {
                     });
                 }
                 for (map, &operand) in maps.operands.iter().zip(&node.operands) {
-                    self.flatten(graph, uses, operand, map.iter().map(|&index| label_of_loop[index]).collect());
+                    self.flatten(
+                        graph,
+                        uses,
+                        operand,
+                        map.iter().map(|&index| label_of_loop[index]).collect(),
+                    );
                 }
             }
             _ => self.factors.push((id, labels)),
@@ -187,13 +192,21 @@ impl Chain {
         values[self.everything()].take().expect("the root is built last").0
     }
 
-    fn multiply(&self, graph: &mut Graph, subset: Subset, parts: [(NodeId, Vec<usize>); 2]) -> (NodeId, Vec<usize>) {
+    fn multiply(
+        &self,
+        graph: &mut Graph,
+        subset: Subset,
+        parts: [(NodeId, Vec<usize>); 2],
+    ) -> (NodeId, Vec<usize>) {
         let loops = parts.iter().flat_map(|(_, labels)| labels).copied().unique().collect_vec();
-        let mut kept = loops.iter().copied().filter(|label| self.kept_labels(subset) >> label & 1 == 1).collect_vec();
+        let mut kept =
+            loops.iter().copied().filter(|label| self.kept_labels(subset) >> label & 1 == 1).collect_vec();
         if subset == self.everything() {
             kept.sort_unstable();
         }
-        let map = |labels: &[usize]| labels.iter().filter_map(|label| loops.iter().position(|l| l == label)).collect();
+        let map = |labels: &[usize]| {
+            labels.iter().filter_map(|label| loops.iter().position(|l| l == label)).collect()
+        };
         let maps = Contraction { operands: [map(&parts[0].1), map(&parts[1].1)], result: map(&kept) };
         (graph.contract(maps, self.freedom, [parts[0].0, parts[1].0]), kept)
     }

@@ -4,7 +4,10 @@ use matforge_ir::{Graph, Kind, NodeId};
 
 /// Copies the live part of `graph`. `replace` gets each node and the copies of all before it, and may
 /// build something else in its place.
-pub fn rebuild(graph: &Graph, mut replace: impl FnMut(&mut Graph, NodeId, &Copies) -> Option<NodeId>) -> Graph {
+pub fn rebuild(
+    graph: &Graph,
+    mut replace: impl FnMut(&mut Graph, NodeId, &Copies) -> Option<NodeId>,
+) -> Graph {
     let uses = graph.use_counts();
     let mut new = graph.with_same_inputs();
     let mut copies = Copies(vec![]);

@@ -65,8 +65,11 @@ impl Orienter<'_> {
         let mut found = vec![self.upright(id)];
         if matches!(node.kind, Kind::Elementwise(..) | Kind::Permute(_)) {
             for &operand in &node.operands {
-                let below =
-                    if self.is_shared(operand) { vec![self.cheapest(operand)] } else { self.candidates(operand) };
+                let below = if self.is_shared(operand) {
+                    vec![self.cheapest(operand)]
+                } else {
+                    self.candidates(operand)
+                };
                 found.extend(below.into_iter().map(|wanted| match &node.kind {
                     Kind::Permute(axes) => compose(&invert(axes), &wanted),
                     _ => wanted,
@@ -89,7 +92,8 @@ impl Orienter<'_> {
         if self.is_shared(id) {
             return (cheapest, transposed);
         }
-        let (direct, turned) = (self.cost_of_computing(id, wanted), self.cost_of_computing(id, &cheapest) + 1);
+        let (direct, turned) =
+            (self.cost_of_computing(id, wanted), self.cost_of_computing(id, &cheapest) + 1);
         if direct < turned { (wanted.clone(), direct) } else { (cheapest, turned) }
     }
 
@@ -127,7 +131,8 @@ impl Orienter<'_> {
             return value;
         }
         let node = &self.old[id];
-        let ty = Type { element: node.ty.element, shape: axes.iter().map(|&axis| node.ty.shape[axis]).collect() };
+        let ty =
+            Type { element: node.ty.element, shape: axes.iter().map(|&axis| node.ty.shape[axis]).collect() };
         let value = match &node.kind {
             Kind::Input(number) => self.new.permute(self.new.inputs()[*number], axes),
             Kind::Reshape(order) => {
@@ -154,7 +159,8 @@ impl Orienter<'_> {
                 self.new.add(Kind::Broadcast(compose(&invert(axes), &targets)), vec![source], ty)
             }
             Kind::Contract(maps, freedom) => {
-                let [(a, a_map), (b, b_map)] = [0, 1].map(|side| self.absorb(node.operands[side], &maps.operands[side]));
+                let [(a, a_map), (b, b_map)] =
+                    [0, 1].map(|side| self.absorb(node.operands[side], &maps.operands[side]));
                 let maps = Contraction { operands: [a_map, b_map], result: compose(&maps.result, axes) };
                 self.new.contract(maps, *freedom, [a, b])
             }

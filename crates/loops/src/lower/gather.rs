@@ -48,7 +48,8 @@ pub fn gather(
     had_choice: &mut bool,
 ) -> Value {
     if let Some(pieces) = find_pieces(builder, wanted, MAX_PIECES) {
-        let is_free = pieces.len() == 1 && (builder.machine.has_broadcast_loads || pieces[0].period == wanted.len());
+        let is_free =
+            pieces.len() == 1 && (builder.machine.has_broadcast_loads || pieces[0].period == wanted.len());
         *had_choice |= !is_free;
         if is_free || assembly == Assembly::Pieces {
             return blend(builder, element, wanted, &pieces);
@@ -92,7 +93,10 @@ fn blend(builder: &mut Builder, element: Element, wanted: &Addresses, pieces: &[
     for piece in &pieces[1..] {
         let loaded = piece.load(builder, element, wanted.len());
         let pick = |(lane, address): (usize, &Option<Address>)| {
-            Some((if address.is_some_and(|address| piece.gives(lane, address)) { loaded } else { blended }, lane))
+            Some((
+                if address.is_some_and(|address| piece.gives(lane, address)) { loaded } else { blended },
+                lane,
+            ))
         };
         blended = builder.shuffle(wanted.iter().enumerate().map(pick));
     }
@@ -102,7 +106,8 @@ fn blend(builder: &mut Builder, element: Element, wanted: &Addresses, pieces: &[
 /// Loads a window of consecutive elements into each segment, as often as needed, and shuffles within segments.
 fn shuffle_windows(builder: &mut Builder, element: Element, wanted: &Addresses) -> Value {
     let segment = builder.machine.segment_lanes(element).min(wanted.len());
-    let windows: SmallVec<[_; 2]> = wanted.chunks(segment).map(|lanes| choose_windows(builder, lanes)).collect();
+    let windows: SmallVec<[_; 2]> =
+        wanted.chunks(segment).map(|lanes| choose_windows(builder, lanes)).collect();
     let mut rows: SmallVec<[Value; 8]> = SmallVec::new();
     for row in 0..windows.iter().map(|windows| windows.len()).max().unwrap_or(0) {
         let held = |lane: usize| {
@@ -115,7 +120,9 @@ fn shuffle_windows(builder: &mut Builder, element: Element, wanted: &Addresses) 
     }
     let pick = |(lane, address): (usize, &Option<Address>)| {
         let mut own = windows[lane / segment].iter().zip(&rows);
-        own.find_map(|(&(start, count), &row)| Some((row, lane - lane % segment + address.as_ref()?.within(start, count)?)))
+        own.find_map(|(&(start, count), &row)| {
+            Some((row, lane - lane % segment + address.as_ref()?.within(start, count)?))
+        })
     };
     merge(builder, &wanted.iter().enumerate().map(pick).collect::<Picks>(), segment)
 }
@@ -123,7 +130,8 @@ fn shuffle_windows(builder: &mut Builder, element: Element, wanted: &Addresses) 
 /// The start and length of windows that hold the elements wanted in one segment.
 fn choose_windows(builder: &Builder, wanted: &[Option<Address>]) -> SmallVec<[(Address, usize); 4]> {
     let mut windows: SmallVec<[(Address, usize); 4]> = SmallVec::new();
-    let serves_all = |start: Address, count| wanted.iter().flatten().all(|address| address.within(start, count).is_some());
+    let serves_all =
+        |start: Address, count| wanted.iter().flatten().all(|address| address.within(start, count).is_some());
     for &address in wanted.iter().flatten() {
         if windows.iter().any(|&(start, count)| address.within(start, count).is_some()) {
             continue;
@@ -132,7 +140,10 @@ fn choose_windows(builder: &Builder, wanted: &[Option<Address>]) -> SmallVec<[(A
         let count = if builder.machine.has_masks { room } else { 1 << room.ilog2() };
         let starting = |back: i64| address.moved(-back.clamp(count as i64 - address.after, address.before));
         let (aligned, tight) = (starting(address.phase % count as i64), starting(0));
-        windows.push((if serves_all(tight, count) && !serves_all(aligned, count) { tight } else { aligned }, count));
+        windows.push((
+            if serves_all(tight, count) && !serves_all(aligned, count) { tight } else { aligned },
+            count,
+        ));
     }
     windows
 }

@@ -17,7 +17,8 @@ use matforge_ir::Extent;
 use crate::builder::Builder;
 use crate::code::{IndexOp, Kernel, SCRATCH_ALIGNMENT, Ty, Value};
 use crate::{
-    Assembly, Buffer, Contents, Detour, Estimate, Layout, Machine, Place, Plan, Read, Role, Schedule, Stage, Step,
+    Assembly, Buffer, Contents, Detour, Estimate, Layout, Machine, Place, Plan, Read, Role, Schedule, Stage,
+    Step,
 };
 use nest::{Job, panel_bytes};
 use registers::{Registers, assemble};
@@ -62,7 +63,13 @@ pub struct Trial {
 }
 
 /// Lowers and prices one stage, with its buffers in the given homes.
-pub fn try_stage(machine: Machine, symbols: usize, buffers: &[Buffer], stage: &Stage, schedule: Schedule) -> Trial {
+pub fn try_stage(
+    machine: Machine,
+    symbols: usize,
+    buffers: &[Buffer],
+    stage: &Stage,
+    schedule: Schedule,
+) -> Trial {
     let mut lowering = Lowering::new(machine, symbols, buffers);
     let memory = Place::Memory { alignment: SCRATCH_ALIGNMENT, address_space: 0 };
     for buffer in stage.value.reads().map(|read| read.buffer).unique() {
@@ -76,7 +83,8 @@ pub fn try_stage(machine: Machine, symbols: usize, buffers: &[Buffer], stage: &S
     let choices = lowering.stage(stage, schedule, panel);
     let mut contents = None;
     if let Some(Storage::Registers(results)) = lowering.storage[stage.output].clone() {
-        let offsets = results.vectors.iter().map(|(_, keys)| keys.iter().map(|key| key.map(|key| key.1)).collect());
+        let offsets =
+            results.vectors.iter().map(|(_, keys)| keys.iter().map(|key| key.map(|key| key.1)).collect());
         contents = Some(offsets.collect());
         match output.role {
             Role::Output(_) => lowering.return_buffer(stage.output),
@@ -116,7 +124,10 @@ impl<'a> Lowering<'a> {
                 let mut registers = Registers::default();
                 for lanes in contents.iter().flat_map(|contents| contents.iter()) {
                     let value = self.builder.parameter(Ty::Vector(ty.element, lanes.len()), 1);
-                    registers.add(value, lanes.iter().map(|offset| offset.map(|offset| (Registers::NO_POINTER, offset))));
+                    registers.add(
+                        value,
+                        lanes.iter().map(|offset| offset.map(|offset| (Registers::NO_POINTER, offset))),
+                    );
                 }
                 Storage::Registers(Rc::new(registers))
             }
@@ -124,12 +135,14 @@ impl<'a> Lowering<'a> {
     }
 
     fn return_buffer(&mut self, buffer: usize) {
-        let (Some(Storage::Registers(held)), Some(contents)) = (&self.storage[buffer], &self.buffers[buffer].home.registers)
+        let (Some(Storage::Registers(held)), Some(contents)) =
+            (&self.storage[buffer], &self.buffers[buffer].home.registers)
         else {
             unreachable!("a result in registers is computed before it is returned")
         };
         for lanes in contents.iter() {
-            let keys = lanes.iter().map(|offset| offset.map(|offset| (Registers::NO_POINTER, offset))).collect_vec();
+            let keys =
+                lanes.iter().map(|offset| offset.map(|offset| (Registers::NO_POINTER, offset))).collect_vec();
             let value = assemble(&mut self.builder, &held.locate(&keys), Assembly::Shuffles, &mut false);
             self.builder.kernel.returns.push(value);
         }
@@ -145,23 +158,43 @@ impl<'a> Lowering<'a> {
         let ty = &self.buffers[read.buffer].ty;
         let storage = self.storage[read.buffer].clone().unwrap_or_else(|| Storage::Registers(Rc::default()));
         let Some(order) = read.reshape else {
-            return View::new(&mut self.builder, storage, ty.element, self.layouts[read.buffer], &read.axes, &ty.shape);
+            return View::new(
+                &mut self.builder,
+                storage,
+                ty.element,
+                self.layouts[read.buffer],
+                &read.axes,
+                &ty.shape,
+            );
         };
         let shape = read.axes.iter().map(|&axis| extents[axis]).collect_vec();
-        View::new(&mut self.builder, storage, ty.element, &Layout::ordered(order, shape.len()), &read.axes, &shape)
+        View::new(
+            &mut self.builder,
+            storage,
+            ty.element,
+            &Layout::ordered(order, shape.len()),
+            &read.axes,
+            &shape,
+        )
     }
 
     /// Gives the temporaries their memory, and returns that of each step's panels.
     fn allocate_scratch(&mut self, plan: &Plan) -> Vec<Option<Value>> {
-        let is_in_scratch = |buffer: &Buffer| buffer.role == Role::Temporary && buffer.home.registers.is_none();
+        let is_in_scratch =
+            |buffer: &Buffer| buffer.role == Role::Temporary && buffer.home.registers.is_none();
         let temporaries = plan.buffers.iter().positions(is_in_scratch).collect_vec();
         let mut requests = vec![];
         for &buffer in &temporaries {
-            let touches = |step: &Step| step.stage.output == buffer || step.stage.value.reads().any(|read| read.buffer == buffer);
-            let (first, last) = plan.steps.iter().positions(touches).minmax().into_option().unwrap_or((0, usize::MAX));
+            let touches = |step: &Step| {
+                step.stage.output == buffer || step.stage.value.reads().any(|read| read.buffer == buffer)
+            };
+            let (first, last) =
+                plan.steps.iter().positions(touches).minmax().into_option().unwrap_or((0, usize::MAX));
             requests.push((self.whole(buffer).span, first..=last));
         }
-        for (position, Step { stage, schedule }) in plan.steps.iter().enumerate().filter(|(_, step)| step.schedule.packs_panel) {
+        for (position, Step { stage, schedule }) in
+            plan.steps.iter().enumerate().filter(|(_, step)| step.schedule.packs_panel)
+        {
             let mut total = self.builder.index(0);
             for sum in stage.value.sums() {
                 let bytes = panel_bytes(&mut self.builder, schedule, sum, &stage.extents);

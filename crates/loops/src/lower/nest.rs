@@ -27,7 +27,8 @@ impl Tiler<'_> {
     /// Computes a whole stage. Returns its vectors if the output is in registers.
     pub fn stage(&mut self, job: &Job, mut panel_space: Option<Value>) -> Registers {
         let Schedule { row_axis, column_axis, .. } = self.schedule;
-        let plain = (0..job.outer_axes).filter(|&axis| ![row_axis, column_axis].contains(&Some(axis))).collect_vec();
+        let plain =
+            (0..job.outer_axes).filter(|&axis| ![row_axis, column_axis].contains(&Some(axis))).collect_vec();
         let mut results = Registers::default();
         self.plain_loops(&plain, &mut |tiler| {
             let Some(space) = &mut panel_space else {
@@ -53,7 +54,12 @@ impl Tiler<'_> {
 
     fn along_rows(&mut self, body: &mut dyn FnMut(&mut Self, usize)) {
         let schedule = self.schedule;
-        self.along(schedule.row_axis, |extent| schedule.row_runs(extent), [schedule.rows, schedule.cover.group], body);
+        self.along(
+            schedule.row_axis,
+            |extent| schedule.row_runs(extent),
+            [schedule.rows, schedule.cover.group],
+            body,
+        );
     }
 
     fn along_columns(&mut self, body: &mut dyn FnMut(&mut Self, usize)) {
@@ -71,14 +77,15 @@ impl Tiler<'_> {
         body: &mut dyn FnMut(&mut Self, usize),
     ) {
         let Some(axis) = axis else { return body(self, 1) };
-        let mut repeat = |tiler: &mut Self, count: Value, expected: usize, start: Value, size: usize, origin: Origin| {
-            let counter = tiler.builder.begin_loop(count, expected, &mut []);
-            let position = tiler.builder.arithmetic_with(IndexOp::Mul, counter, size);
-            let variable = Some(tiler.builder.arithmetic(IndexOp::Add, position, start));
-            tiler.origins[axis] = Origin { variable, ..origin };
-            body(tiler, size);
-            tiler.builder.end_loop(counter, &mut []);
-        };
+        let mut repeat =
+            |tiler: &mut Self, count: Value, expected: usize, start: Value, size: usize, origin: Origin| {
+                let counter = tiler.builder.begin_loop(count, expected, &mut []);
+                let position = tiler.builder.arithmetic_with(IndexOp::Mul, counter, size);
+                let variable = Some(tiler.builder.arithmetic(IndexOp::Add, position, start));
+                tiler.origins[axis] = Origin { variable, ..origin };
+                body(tiler, size);
+                tiler.builder.end_loop(counter, &mut []);
+            };
         let (extent, mut start) = (self.extents[axis], self.builder.index(0));
         let Extent::Fixed(extent) = extent else {
             let mut left = extent_value(self.builder, extent);
@@ -141,8 +148,12 @@ impl Tiler<'_> {
             tile.add(value, addresses.iter().map(|address| address.map(|address| address.key())));
             if let Some((axis, Some(extent))) = output.fastest {
                 let is_known = self.origins[axis].variable.is_none() || output.local_axis.is_some();
-                let last = addresses.iter().flatten().filter(|address| is_known && address.phase + 1 == extent as i64);
-                padding.extend(last.flat_map(|last| (1..=output.padding).map(|by| last.moved(by as i64).key())));
+                let last = addresses
+                    .iter()
+                    .flatten()
+                    .filter(|address| is_known && address.phase + 1 == extent as i64);
+                padding
+                    .extend(last.flat_map(|last| (1..=output.padding).map(|by| last.moved(by as i64).key())));
             }
         }
         if is_in_memory {
@@ -162,7 +173,10 @@ impl Tiler<'_> {
                 sum.seed.iter_mut().for_each(|seed| self.pack_panels(seed, rows, outer_axes, space));
                 let depends = |factor: &Expr<View>, axis| factor.reads().any(|view| view.depends_on(axis));
                 let Schedule { row_axis, column_axis, .. } = self.schedule;
-                let side = sum.factors.iter().position(|factor| depends(factor, row_axis) && !depends(factor, column_axis));
+                let side = sum
+                    .factors
+                    .iter()
+                    .position(|factor| depends(factor, row_axis) && !depends(factor, column_axis));
                 if let (Some(side), Some(row_axis), &[depth_axis]) = (side, row_axis, &sum.axes[..]) {
                     let panel = self.pack_panel(sum, side, [row_axis, depth_axis], rows, outer_axes, *space);
                     let bytes = panel_bytes(self.builder, &self.schedule, sum, self.extents);
@@ -173,26 +187,51 @@ impl Tiler<'_> {
         }
     }
 
-    fn pack_panel(&mut self, sum: &Sum<View>, side: usize, axes: [usize; 2], rows: usize, outer_axes: usize, space: Value) -> View {
+    fn pack_panel(
+        &mut self,
+        sum: &Sum<View>,
+        side: usize,
+        axes: [usize; 2],
+        rows: usize,
+        outer_axes: usize,
+        space: Value,
+    ) -> View {
         let outer = self.schedule;
         let (width, depth) = (outer.cover.width, self.extents[axes[1]]);
         let layout = Layout::padded([0, 1], rows, width);
-        let mut panel = View::new(self.builder, Storage::Memory(space), sum.element, &layout, &axes, &[Extent::Fixed(rows), depth]);
+        let mut panel = View::new(
+            self.builder,
+            Storage::Memory(space),
+            sum.element,
+            &layout,
+            &axes,
+            &[Extent::Fixed(rows), depth],
+        );
         panel.local_axis = Some((axes[0], rows));
         // The columns of tiles have no position yet, and the factor does not depend on them.
-        let source = sum.factors[side].map(&mut |view| view.advanced(self.builder, &self.origins, 0..outer_axes));
+        let source =
+            sum.factors[side].map(&mut |view| view.advanced(self.builder, &self.origins, 0..outer_axes));
         let transposes = source.reads().any(|view| view.fastest.is_some_and(|(axis, _)| axis == axes[1]));
         let columns = if transposes { self.builder.machine.segment_lanes(sum.element).min(width) } else { 1 };
         let gather = if transposes { Assembly::Shuffles } else { Assembly::Pieces };
         let mut cover = Schedule::plain(None, None, width).cover;
-        cover.tail = if outer.cover.tail == crate::Tail::Overlap { outer.cover.tail } else { crate::Tail::Pad };
+        cover.tail =
+            if outer.cover.tail == crate::Tail::Overlap { outer.cover.tail } else { crate::Tail::Pad };
         let columns = columns.max(2);
-        self.schedule = Schedule { rows, columns, cover, gather, ..Schedule::plain(Some(axes[0]), Some(axes[1]), width) };
+        self.schedule =
+            Schedule { rows, columns, cover, gather, ..Schedule::plain(Some(axes[0]), Some(axes[1]), width) };
         let choices = self.choices;
         self.along_columns(&mut |tiler, columns| {
-            let mut advance = |view: &View| view.advanced(tiler.builder, &tiler.origins, axes[1]..axes[1] + 1);
+            let mut advance =
+                |view: &View| view.advanced(tiler.builder, &tiler.origins, axes[1]..axes[1] + 1);
             let (value, output) = (source.map(&mut advance), advance(&panel));
-            let job = Job { value: &value, output: &output, outer_axes: 0, needs_real_lanes: false, is_isolated: false };
+            let job = Job {
+                value: &value,
+                output: &output,
+                outer_axes: 0,
+                needs_real_lanes: false,
+                is_isolated: false,
+            };
             tiler.tile(&job, rows, columns, &mut Registers::default());
         });
         (self.schedule, self.choices) = (outer, choices);

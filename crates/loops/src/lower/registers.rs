@@ -60,7 +60,10 @@ impl Registers {
 pub fn assemble(builder: &mut Builder, picks: &Picks, assembly: Assembly, had_choice: &mut bool) -> Value {
     let sources = distinct(picks.iter().flatten().map(|&(source, _)| source));
     let segment = builder.machine.segment_lanes(builder.element(sources[0]));
-    let crosses = picks.iter().enumerate().any(|(to, pick)| pick.is_some_and(|(_, from)| from / segment != to / segment));
+    let crosses = picks
+        .iter()
+        .enumerate()
+        .any(|(to, pick)| pick.is_some_and(|(_, from)| from / segment != to / segment));
     *had_choice |= crosses && sources.len() <= 2;
     if sources.len() <= 2 && (!crosses || assembly == Assembly::Pieces) {
         return builder.shuffle(picks.iter().copied());
@@ -71,7 +74,8 @@ pub fn assemble(builder: &mut Builder, picks: &Picks, assembly: Assembly, had_ch
     // First bring whole segments to where they are needed, so that the rest stays within segments.
     let segment = segment.min(picks.len());
     let chunk_of = |&(source, lane): &(Value, usize)| (source, lane - lane % segment);
-    let chunks = picks.chunks(segment).map(|picks| distinct(picks.iter().flatten().map(chunk_of))).collect_vec();
+    let chunks =
+        picks.chunks(segment).map(|picks| distinct(picks.iter().flatten().map(chunk_of))).collect_vec();
     let mut rows = vec![];
     for row in 0..chunks.iter().map(|chunks| chunks.len()).max().unwrap_or(0) {
         let lanes: Picks = (0..picks.len())
@@ -119,7 +123,8 @@ fn with_neighbours(picks: &Picks, sources: &[Value], segment: usize) -> Option<P
     let ways = sources.len().next_power_of_two();
     let block = Some(segment / ways).filter(|&block| block > 1)?;
     let mut wide: Picks = SmallVec::from_elem(None, picks.len());
-    for (to, &(source, lane)) in picks.iter().enumerate().filter_map(|(to, pick)| Some((to, pick.as_ref()?))) {
+    for (to, &(source, lane)) in picks.iter().enumerate().filter_map(|(to, pick)| Some((to, pick.as_ref()?)))
+    {
         let first = to - to % segment + sources.iter().position(|&other| other == source)?;
         if wide[first].is_some() && wide[first + lane % block * ways] != Some((source, lane)) {
             return None;

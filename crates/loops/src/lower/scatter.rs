@@ -31,7 +31,8 @@ pub fn scatter(
     had_choice: &mut bool,
 ) {
     let elements = tile.vectors.iter().flat_map(|(_, keys)| keys.iter().flatten().map(|&key| (key, true)));
-    let slots = elements.chain(padding.iter().map(|&key| (key, false))).sorted_unstable().dedup().collect_vec();
+    let slots =
+        elements.chain(padding.iter().map(|&key| (key, false))).sorted_unstable().dedup().collect_vec();
     let mut stores = vec![];
     for run in slots.chunk_by(|(a, _), (b, _)| *b == (a.0, a.1 + 1)) {
         let mut scatterer = Scatterer { builder, tile, run, width, stores: &mut stores, had_choice };
@@ -78,10 +79,15 @@ impl Scatterer<'_> {
         let (vector, start, lanes) = self.tile.holders(self.run[at].0).find_map(|(vector, lane)| {
             let (start, lanes) = (at.checked_sub(lane)?, self.tile.vectors[vector].1.len());
             let is_wide = 2 * lanes > self.width.min(self.run.len() - start) || lanes > 2;
-            (self.matching(vector, 0, start) == lanes && is_wide && !stored.contains(&vector)).then_some((vector, start, lanes))
+            (self.matching(vector, 0, start) == lanes && is_wide && !stored.contains(&vector))
+                .then_some((vector, start, lanes))
         })?;
         stored.insert(vector);
-        self.stores.push(Store { start: self.run[start].0, value: self.tile.vectors[vector].0, count: lanes });
+        self.stores.push(Store {
+            start: self.run[start].0,
+            value: self.tile.vectors[vector].0,
+            count: lanes,
+        });
         Some(start + lanes)
     }
 
@@ -89,8 +95,10 @@ impl Scatterer<'_> {
     fn store_piece(&mut self, at: usize) -> usize {
         *self.had_choice = true;
         let holders = self.tile.holders(self.run[at].0);
-        let (matching, vector, lane) =
-            holders.map(|(vector, lane)| (self.matching(vector, lane, at), vector, lane)).max().expect("it is an element");
+        let (matching, vector, lane) = holders
+            .map(|(vector, lane)| (self.matching(vector, lane, at), vector, lane))
+            .max()
+            .expect("it is an element");
         let (mut value, mut count) = (self.tile.vectors[vector].0, matching);
         let covering = matching.next_power_of_two();
         if lane == 0 && at + covering <= self.run.len() {
@@ -115,9 +123,11 @@ impl Scatterer<'_> {
             }
         }
         // Padding repeats the element before it: what an idle register holds could be slow to compute on.
-        let element_for = |slot: usize| self.run[..=slot].iter().rfind(|(_, is_element)| *is_element).map(|slot| slot.0);
-        let wanted: SmallVec<[_; 16]> =
-            (0..count.next_power_of_two()).map(|lane| if lane < count { element_for(start + lane) } else { None }).collect();
+        let element_for =
+            |slot: usize| self.run[..=slot].iter().rfind(|(_, is_element)| *is_element).map(|slot| slot.0);
+        let wanted: SmallVec<[_; 16]> = (0..count.next_power_of_two())
+            .map(|lane| if lane < count { element_for(start + lane) } else { None })
+            .collect();
         let value = assemble(self.builder, &self.tile.locate(&wanted), Assembly::Shuffles, &mut false);
         self.stores.push(Store { start: self.run[start].0, value, count });
         start + count

@@ -18,7 +18,8 @@ pub fn allocate(builder: &mut Builder, requests: &[(Value, RangeInclusive<usize>
     let mut slots: Vec<(Value, Vec<&RangeInclusive<usize>>)> = vec![];
     let mut slot_of_request = vec![];
     for (bytes, steps) in requests {
-        let is_apart = |other: &&RangeInclusive<usize>| other.end() < steps.start() || steps.end() < other.start();
+        let is_apart =
+            |other: &&RangeInclusive<usize>| other.end() < steps.start() || steps.end() < other.start();
         let bytes = whole_lines(builder, *bytes);
         let slot = slots.iter().position(|(_, tenants)| tenants.iter().all(is_apart)).unwrap_or_else(|| {
             slots.push((bytes, vec![]));

@@ -44,12 +44,19 @@ impl Tiler<'_> {
         let terms = sum.axes.last().map_or(1, |&axis| self.extents[axis].expected());
         let width = self.schedule.cover.width.min(terms.next_power_of_two());
         let along_sum = |&lane: &Lane| (0..width as u16).map(|depth| Some(Lane { depth, ..lane })).collect();
-        let mut totals = self.accumulate(sum, lanes.iter().flatten().map(along_sum).collect(), width, None).into_iter();
+        let mut totals =
+            self.accumulate(sum, lanes.iter().flatten().map(along_sum).collect(), width, None).into_iter();
         let per_lane = lanes.iter().map(|lane| lane.and_then(|_| totals.next())).collect();
         add_across(self.builder, sum.element, per_lane)
     }
 
-    fn accumulate(&mut self, sum: &Sum<View>, vectors: Vec<Lanes>, stride: usize, seeds: Option<Vec<Value>>) -> Vec<Value> {
+    fn accumulate(
+        &mut self,
+        sum: &Sum<View>,
+        vectors: Vec<Lanes>,
+        stride: usize,
+        seeds: Option<Vec<Value>>,
+    ) -> Vec<Value> {
         let count = vectors.len();
         let mut values = seeds.into_iter().flatten().map(Some).collect_vec();
         values.resize(count * if sum.freedom.reorder { self.schedule.partial_sums } else { 1 }, None);
@@ -61,7 +68,9 @@ impl Tiler<'_> {
             .map(|vector| {
                 let parts = accumulators.values[vector..].iter().step_by(count).flatten().copied();
                 let total = parts.tree_reduce(|a, b| self.builder.compute(Op::Add, sum.element, &[a, b]));
-                total.unwrap_or_else(|| self.builder.zero(sum.element, accumulators.vectors[vector].len(), false))
+                total.unwrap_or_else(|| {
+                    self.builder.zero(sum.element, accumulators.vectors[vector].len(), false)
+                })
             })
             .collect()
     }
@@ -72,16 +81,17 @@ impl Tiler<'_> {
         };
         let unit = if inner.is_empty() { accumulators.stride } else { 1 };
         let step = if inner.is_empty() { self.schedule.depth * unit } else { 1 };
-        let body = |tiler: &mut Self, accumulators: &mut Accumulators, factors: &[Expr<View>; 2], terms: usize| {
-            if inner.is_empty() {
-                return tiler.add_terms(accumulators, factors, terms);
-            }
-            for _ in 0..terms {
-                tiler.sum_over(accumulators, inner, factors);
-                tiler.origins[axis].constant += 1;
-                tiler.origins[axis].remaining -= 1;
-            }
-        };
+        let body =
+            |tiler: &mut Self, accumulators: &mut Accumulators, factors: &[Expr<View>; 2], terms: usize| {
+                if inner.is_empty() {
+                    return tiler.add_terms(accumulators, factors, terms);
+                }
+                for _ in 0..terms {
+                    tiler.sum_over(accumulators, inner, factors);
+                    tiler.origins[axis].constant += 1;
+                    tiler.origins[axis].remaining -= 1;
+                }
+            };
         match self.extents[axis] {
             Extent::Fixed(extent) => {
                 // A spare lane reads into the next column, which the last column does not have.
@@ -90,7 +100,14 @@ impl Tiler<'_> {
                 let looped = if iterations > 1 && !self.schedule.is_unrolled { iterations * step } else { 0 };
                 if looped > 0 {
                     let count = self.builder.index(iterations as i64);
-                    let span = Span { axis, start: None, count, expected: iterations, step, remaining: extent - looped + step };
+                    let span = Span {
+                        axis,
+                        start: None,
+                        count,
+                        expected: iterations,
+                        step,
+                        remaining: extent - looped + step,
+                    };
                     self.sum_loop(accumulators, factors, span, body);
                 }
                 self.origins[axis] = Origin { variable: None, constant: looped, remaining: extent - looped };
@@ -165,7 +182,9 @@ impl Tiler<'_> {
                 let mut next = multiply_add(self.builder, sum, [a, b], *total);
                 if fresh < *stride {
                     let kept = total.unwrap_or_else(|| self.builder.zero(sum.element, *stride, false));
-                    next = self.builder.shuffle((0..*stride).map(|lane| Some((if counts(lane) { next } else { kept }, lane))));
+                    next = self.builder.shuffle(
+                        (0..*stride).map(|lane| Some((if counts(lane) { next } else { kept }, lane))),
+                    );
                 }
                 *total = Some(next);
             }
@@ -175,8 +194,12 @@ impl Tiler<'_> {
 
     fn sharing(&self, factor: &Expr<View>, vectors: &[Lanes]) -> Sharing {
         let [by_row, by_column, _] = self.axes().map(|axis| factor.reads().any(|view| view.depends_on(axis)));
-        let seen = |lane: &Option<Lane>| lane.map(|lane| (lane.row * u16::from(by_row), lane.column * u16::from(by_column)));
-        let first_alike = |lanes: &Lanes| vectors.iter().position(|other| other.iter().map(seen).eq(lanes.iter().map(seen)));
+        let seen = |lane: &Option<Lane>| {
+            lane.map(|lane| (lane.row * u16::from(by_row), lane.column * u16::from(by_column)))
+        };
+        let first_alike = |lanes: &Lanes| {
+            vectors.iter().position(|other| other.iter().map(seen).eq(lanes.iter().map(seen)))
+        };
         vectors.iter().filter_map(first_alike).collect()
     }
 }
@@ -195,7 +218,12 @@ struct Span {
 }
 
 /// `total ± a * b`
-fn multiply_add(builder: &mut Builder, sum: &Sum<View>, [mut a, b]: [Value; 2], total: Option<Value>) -> Value {
+fn multiply_add(
+    builder: &mut Builder,
+    sum: &Sum<View>,
+    [mut a, b]: [Value; 2],
+    total: Option<Value>,
+) -> Value {
     let element = sum.element;
     let fuses = sum.freedom.fuse && builder.machine.has_fma && element.is_float();
     if sum.is_negated && (fuses || total.is_none()) {
@@ -222,7 +250,8 @@ fn add_across(builder: &mut Builder, element: Element, mut vectors: Vec<Option<V
         }
         if builder.lanes(*value) < lanes {
             let (own, zero) = (builder.lanes(*value), builder.zero(element, 1, false));
-            *value = builder.shuffle((0..lanes).map(|lane| Some(if lane < own { (*value, lane) } else { (zero, 0) })));
+            *value = builder
+                .shuffle((0..lanes).map(|lane| Some(if lane < own { (*value, lane) } else { (zero, 0) })));
         }
     }
     // Each round adds neighbours in two vectors and packs the sums into one: neighbouring lanes within a

@@ -40,7 +40,10 @@ impl Tiler<'_> {
 
     pub fn addresses(&mut self, view: &View, lanes: &[Option<Lane>]) -> Addresses {
         let axes = self.axes();
-        lanes.iter().map(|lane| lane.map(|lane| view.address(self.builder, &self.origins, &axes, lane))).collect()
+        lanes
+            .iter()
+            .map(|lane| lane.map(|lane| view.address(self.builder, &self.origins, &axes, lane)))
+            .collect()
     }
 
     /// The value of `expr` in each of `vectors`.
@@ -51,7 +54,9 @@ impl Tiler<'_> {
             _ => {
                 let mut sums = vec![];
                 self.evaluate_sums(expr, vectors, &mut sums);
-                let one = |(index, lanes): (usize, &Lanes)| self.vector(expr, lanes, &mut sums.iter().map(|sum| sum[index]));
+                let one = |(index, lanes): (usize, &Lanes)| {
+                    self.vector(expr, lanes, &mut sums.iter().map(|sum| sum[index]))
+                };
                 vectors.iter().enumerate().map(one).collect_vec()
             }
         }
@@ -60,17 +65,25 @@ impl Tiler<'_> {
     fn evaluate_sums(&mut self, expr: &Expr<View>, vectors: &[Lanes], sums: &mut Vec<Vec<Value>>) {
         match expr {
             Expr::Read(_) => {}
-            Expr::Apply(_, _, operands) => operands.iter().for_each(|operand| self.evaluate_sums(operand, vectors, sums)),
+            Expr::Apply(_, _, operands) => {
+                operands.iter().for_each(|operand| self.evaluate_sums(operand, vectors, sums))
+            }
             Expr::Sum(sum) => sums.push(self.sum(sum, vectors)),
         }
     }
 
     /// One vector of `expr`, given that vector of each of its outermost sums.
-    pub fn vector(&mut self, expr: &Expr<View>, lanes: &[Option<Lane>], sums: &mut dyn Iterator<Item = Value>) -> Value {
+    pub fn vector(
+        &mut self,
+        expr: &Expr<View>,
+        lanes: &[Option<Lane>],
+        sums: &mut dyn Iterator<Item = Value>,
+    ) -> Value {
         match expr {
             Expr::Read(view) => self.read(view, lanes),
             Expr::Apply(op, element, operands) => {
-                let values: SmallVec<[_; 3]> = operands.iter().map(|operand| self.vector(operand, lanes, sums)).collect();
+                let values: SmallVec<[_; 3]> =
+                    operands.iter().map(|operand| self.vector(operand, lanes, sums)).collect();
                 self.builder.compute(op.clone(), *element, &values)
             }
             Expr::Sum(_) => sums.next().expect("sums are evaluated first"),
@@ -83,7 +96,8 @@ impl Tiler<'_> {
         match &view.storage {
             Storage::Memory(_) => gather(self.builder, view.element, &addresses, assembly, had_choice),
             Storage::Registers(registers) => {
-                let mut keys: SmallVec<[_; 16]> = addresses.iter().map(|address| address.map(|address| address.key())).collect();
+                let mut keys: SmallVec<[_; 16]> =
+                    addresses.iter().map(|address| address.map(|address| address.key())).collect();
                 // A broadcast is shared more often, and matched better by LLVM, if it fills the spare lanes too.
                 if let Ok(&only) = keys.iter().flatten().all_equal_value() {
                     keys.fill(Some(only));

@@ -143,8 +143,15 @@ impl View {
 
     /// The address of one element. `axes` are those along a tile's rows, columns and depth. The run-time
     /// parts of `origins` must have been applied by [`View::advanced`].
-    pub fn address(&self, builder: &mut Builder, origins: &[Origin], axes: &[Option<usize>; 3], lane: Lane) -> Address {
-        let pointer = if let Storage::Memory(pointer) = self.storage { pointer } else { Registers::NO_POINTER };
+    pub fn address(
+        &self,
+        builder: &mut Builder,
+        origins: &[Origin],
+        axes: &[Option<usize>; 3],
+        lane: Lane,
+    ) -> Address {
+        let pointer =
+            if let Storage::Memory(pointer) = self.storage { pointer } else { Registers::NO_POINTER };
         let mut address = Address { pointer, offset: 0, before: 0, after: 1 + self.padding as i64, phase: 0 };
         for dimension in &self.dimensions {
             let origin = self.origin(origins, dimension.axis);

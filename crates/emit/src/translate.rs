@@ -1,0 +1,210 @@
+//! One LLVM instruction, or a few, for each of the loop IR.
+
+use itertools::Itertools;
+use matforge_ir::{Element, Op};
+use matforge_llvm::{Block, Builder, Context, Opcode, Predicate, Type, Value};
+use matforge_loops::Kernel;
+use matforge_loops::code::{self, Access, IndexOp, Inst, SCRATCH_ALIGNMENT, Ty};
+
+use crate::{HeapBlock, MAX_STACK_BYTES, has_heap, vectors};
+
+/// The LLVM type of a value of the loop IR.
+pub fn llvm_type(context: Context, ty: Ty) -> Type {
+    match ty {
+        Ty::Void => context.tuple(&[]),
+        Ty::Index => context.int(64),
+        Ty::Pointer(address_space) => context.pointer(address_space),
+        Ty::Vector(element, lanes) => context.element(element).repeated(lanes),
+    }
+}
+
+/// Builds `kernel` at the builder's position, and returns the values that it returns.
+///
+/// Unless the kernel [is straight](Kernel::is_straight), the builder must be at the end of an entry block.
+/// `external` builds the external operation of a given index, from operands, with a given result type.
+pub fn emit(
+    builder: &Builder,
+    kernel: &Kernel,
+    arguments: &[Value],
+    external: &dyn Fn(&Builder, usize, &[Value], Type) -> Value,
+) -> Vec<Value> {
+    let mut translator =
+        Translator { builder, kernel, arguments, external, values: vec![], loops: vec![], heap: None };
+    for ((inst, ty), uses) in kernel.code.iter().zip(kernel.use_counts()) {
+        let value = if uses > 0 { translator.translate(inst, *ty) } else { None };
+        translator.values.push(value);
+    }
+    if let Some(heap) = translator.heap.take() {
+        heap.free(builder);
+    }
+    kernel.returns.iter().map(|&value| translator.value(value)).collect()
+}
+
+struct OpenLoop {
+    counter: Value,
+    count: Value,
+    before: Block,
+    header: Block,
+    exit: Block,
+    /// It may run no iteration, and then control goes from `before` straight to `exit`.
+    is_guarded: bool,
+}
+
+struct Translator<'a> {
+    builder: &'a Builder,
+    kernel: &'a Kernel,
+    arguments: &'a [Value],
+    external: &'a dyn Fn(&Builder, usize, &[Value], Type) -> Value,
+    values: Vec<Option<Value>>,
+    loops: Vec<OpenLoop>,
+    heap: Option<HeapBlock>,
+}
+
+impl Translator<'_> {
+    fn value(&self, value: code::Value) -> Value {
+        self.values[value.index()].expect("an operand is built before its user")
+    }
+
+    fn address(&self, access: &Access) -> Value {
+        self.builder.offset(self.value(access.pointer), self.builder.index(access.offset))
+    }
+
+    fn translate(&mut self, inst: &Inst, ty: Ty) -> Option<Value> {
+        let builder = self.builder;
+        let result = llvm_type(builder.context, ty);
+        let operands = inst.operands().iter().map(|&operand| self.value(operand)).collect_vec();
+        Some(match inst {
+            Inst::Parameter(number) => self.arguments[*number],
+            Inst::Index(value) => builder.index(*value),
+            Inst::Arithmetic(op, _) => self.arithmetic(*op, operands[0], operands[1]),
+            Inst::Scratch(_) => self.scratch(operands[0]),
+            Inst::Offset(_) => builder.offset(operands[0], operands[1]),
+            Inst::Opaque(_) => builder.opaque(operands[0]),
+            Inst::Overlap(_) => self.overlap(&operands),
+            Inst::Choose(_) => builder.select(self.is_nonzero(operands[0]), operands[1], operands[2]),
+            Inst::Load(access) => {
+                vectors::load(builder, result, self.address(access), access.alignment, access.count)
+            }
+            Inst::LoadRepeated(access) => {
+                let part = result.scalar().repeated(access.count);
+                let part = vectors::load(builder, part, self.address(access), access.alignment, access.count);
+                let mask =
+                    (0..result.lanes().unwrap_or(1)).map(|lane| Some(lane % access.count)).collect_vec();
+                vectors::shuffle(builder, [part, part], &mask)
+            }
+            Inst::Store(access, _) => {
+                vectors::store(builder, operands[1], self.address(access), access.alignment, access.count);
+                return None;
+            }
+            Inst::Shuffle(_, mask) => vectors::shuffle(
+                builder,
+                [operands[0], operands[1]],
+                &mask.iter().map(|lane| lane.map(usize::from)).collect_vec(),
+            ),
+            Inst::Zero { negative: true } if result.element().is_some_and(Element::is_float) => {
+                builder.negate_float(result.zero())
+            }
+            Inst::Zero { .. } => result.zero(),
+            Inst::Compute(op, _) => self.compute(op, &operands, result),
+            Inst::Loop { count, .. } => {
+                self.begin_loop(operands[0], self.kernel.constant(*count).is_none_or(|count| count == 0))
+            }
+            Inst::Carried(_) => {
+                let phi = builder.phi(result);
+                phi.add_incoming(operands[0], self.loops.last()?.before);
+                phi
+            }
+            Inst::Yield(_) => self.carry(operands[0], operands[1]),
+            Inst::End => {
+                let OpenLoop { counter, count, header, exit, .. } = self.loops.pop()?;
+                let next = builder.binary(Opcode::LLVMAdd, counter, builder.index(1));
+                counter.add_incoming(next, builder.block());
+                builder.close_loop(builder.compare(Predicate::LLVMIntNE, next, count), header, exit);
+                builder.move_to(exit);
+                return None;
+            }
+        })
+    }
+
+    fn is_nonzero(&self, index: Value) -> Value {
+        self.builder.compare(Predicate::LLVMIntNE, index, self.builder.index(0))
+    }
+
+    fn arithmetic(&self, op: IndexOp, a: Value, b: Value) -> Value {
+        let opcode = match op {
+            IndexOp::Add => Opcode::LLVMAdd,
+            IndexOp::Sub => Opcode::LLVMSub,
+            IndexOp::Mul => Opcode::LLVMMul,
+            IndexOp::Div => Opcode::LLVMUDiv,
+            IndexOp::Or => Opcode::LLVMOr,
+            IndexOp::Max => return self.builder.intrinsic("llvm.smax", a.ty(), &[a, b]),
+        };
+        self.builder.binary(opcode, a, b)
+    }
+
+    fn scratch(&mut self, bytes: Value) -> Value {
+        let must_use_stack = !has_heap(self.builder.function().module());
+        match bytes.as_constant().map(|bytes| bytes as usize) {
+            Some(bytes) if bytes <= MAX_STACK_BYTES || must_use_stack => {
+                self.builder.alloca(bytes, SCRATCH_ALIGNMENT)
+            }
+            _ => self.heap.insert(HeapBlock::allocate(self.builder, bytes)).start,
+        }
+    }
+
+    fn overlap(&self, ranges: &[Value]) -> Value {
+        let builder = self.builder;
+        let starts_before_end = |start: Value, other: &[Value]| {
+            builder.compare(Predicate::LLVMIntULT, start, builder.offset(other[0], other[1]))
+        };
+        let both = [starts_before_end(ranges[0], &ranges[2..]), starts_before_end(ranges[2], ranges)];
+        builder.resize(builder.binary(Opcode::LLVMAnd, both[0], both[1]), builder.context.int(64))
+    }
+
+    /// No operation carries a fast-math flag: the order is chosen already, and LLVM would undo it.
+    fn compute(&self, op: &Op, operands: &[Value], result: Type) -> Value {
+        let builder = self.builder;
+        let is_float = result.element().is_some_and(Element::is_float);
+        let binary = |float, int, a, b| builder.binary(if is_float { float } else { int }, a, b);
+        match op {
+            Op::Neg if is_float => builder.negate_float(operands[0]),
+            Op::Neg => builder.binary(Opcode::LLVMSub, result.zero(), operands[0]),
+            Op::Add => binary(Opcode::LLVMFAdd, Opcode::LLVMAdd, operands[0], operands[1]),
+            Op::Sub => binary(Opcode::LLVMFSub, Opcode::LLVMSub, operands[0], operands[1]),
+            Op::Mul => binary(Opcode::LLVMFMul, Opcode::LLVMMul, operands[0], operands[1]),
+            Op::MulAdd if is_float => builder.intrinsic("llvm.fmuladd", result, operands),
+            Op::MulAdd => {
+                self.compute(&Op::Add, &[self.compute(&Op::Mul, operands, result), operands[2]], result)
+            }
+            Op::External(external) => (self.external)(builder, external.index, operands, result),
+        }
+    }
+
+    fn begin_loop(&mut self, count: Value, is_guarded: bool) -> Value {
+        let builder = self.builder;
+        let (before, [header, exit]) = (builder.block(), [(); 2].map(|()| builder.function().add_block()));
+        if is_guarded {
+            builder.branch(self.is_nonzero(count), header, exit);
+        } else {
+            builder.jump(header);
+        }
+        builder.move_to(header);
+        let counter = builder.phi(count.ty());
+        counter.add_incoming(builder.index(0), before);
+        self.loops.push(OpenLoop { counter, count, before, header, exit, is_guarded });
+        counter
+    }
+
+    /// Gives a carried value its next value, and returns its value after the loop.
+    fn carry(&self, carried: Value, next: Value) -> Value {
+        let (open, latch) = (self.loops.last().expect("a yield is inside a loop"), self.builder.block());
+        carried.add_incoming(next, latch);
+        if !open.is_guarded {
+            return next;
+        }
+        let last = Builder::at_end(open.exit).phi(next.ty());
+        last.add_incoming(carried.operand(0), open.before);
+        last.add_incoming(next, latch);
+        last
+    }
+}

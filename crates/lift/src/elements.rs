@@ -1,0 +1,95 @@
+//! Accesses to single elements of matrices that live in memory.
+
+use itertools::Itertools;
+use matforge_emit::vectors;
+use matforge_llvm::{Aliases, Builder, Function, Opcode, Value};
+use matforge_loops::Machine;
+
+use crate::clobbers::is_unchanged_within_block;
+use crate::operation::{Operation, matrix_type};
+use crate::shapes::lives_in_memory;
+
+/// Rewrites two idioms that would move a whole matrix for the sake of one element.
+pub fn expose_elements(function: Function, machine: Machine, aliases: &Aliases) {
+    let is_candidate = |instruction: &Value| match instruction.opcode() {
+        Some(Opcode::LLVMStore) => lives_in_memory(instruction.operand(0), machine),
+        Some(Opcode::LLVMShuffleVector) => {
+            lives_in_memory(*instruction, machine) && instruction.splat().is_none()
+        }
+        _ => false,
+    };
+    for instruction in function.instructions().filter(is_candidate).collect_vec() {
+        if instruction.opcode() == Some(Opcode::LLVMStore) {
+            store_elements_in_place(instruction, aliases);
+        } else {
+            extract_repeated_lane(instruction);
+        }
+    }
+}
+
+/// Clang writes `m[i][j] = x` as a load of all of `m`, an insertion and a store.
+fn store_elements_in_place(store: Value, aliases: &Aliases) {
+    let is_private_insertion =
+        |value: &Value| value.opcode() == Some(Opcode::LLVMInsertElement) && value.users().count() == 1;
+    let chain = std::iter::successors(Some(store.operand(0)), |value| {
+        is_private_insertion(value).then(|| value.operand(0))
+    });
+    let mut insertions = chain.collect_vec();
+    let Some(load) = insertions.pop().filter(|_| !insertions.is_empty()) else { return };
+    let (Some(Operation::Load(from)), Some(Operation::Store(to))) =
+        (Operation::of_plain(load), Operation::of_plain(store))
+    else {
+        return;
+    };
+    if from.pointer != to.pointer
+        || from.is_volatile
+        || to.is_volatile
+        || !is_unchanged_within_block(load, store, aliases)
+    {
+        return;
+    }
+    let builder = Builder::before(store, store);
+    for insertion in insertions.iter().rev() {
+        store_element(&builder, *insertion, to.pointer, to.alignment);
+    }
+    store.erase();
+    insertions.into_iter().for_each(Value::erase);
+}
+
+/// A shuffle that repeats any one lane becomes an ordinary splat of that lane.
+fn extract_repeated_lane(shuffle: Value) {
+    let Some(lane) = shuffle.repeated_lane() else { return };
+    let (builder, lanes) = (Builder::before(shuffle, shuffle), vectors::lanes(shuffle));
+    let scalar = vectors::shuffle(&builder, [shuffle.operand(0), shuffle.operand(1)], &[Some(lane)]);
+    shuffle.replace_with(vectors::shuffle(&builder, [scalar, scalar], &vec![Some(0); lanes]));
+    shuffle.erase();
+}
+
+/// The address and the alignment of one lane of `vector`, which is at `base`.
+fn locate(builder: &Builder, vector: Value, index: Value, base: Value, alignment: usize) -> (Value, usize) {
+    let (element, lanes) = matrix_type(vector).expect("it is a matrix");
+    // An index out of range only gives poison, so LLVM may have hoisted one out of the test that guards it.
+    let last = builder.index(lanes as i64 - 1);
+    let index = match index.as_constant() {
+        Some(constant) => builder.index(constant.min(lanes as u64 - 1) as i64),
+        None => builder.intrinsic(
+            "llvm.umin",
+            last.ty(),
+            &[builder.resize(builder.freeze(index), last.ty()), last],
+        ),
+    };
+    let offset = builder.binary(Opcode::LLVMMul, index, builder.index(element.bytes() as i64));
+    (builder.offset(base, offset), alignment.min(element.bytes()))
+}
+
+/// Does an `insertelement` to the matrix at `base`.
+pub fn store_element(builder: &Builder, insertion: Value, base: Value, alignment: usize) {
+    let (pointer, alignment) = locate(builder, insertion, insertion.operand(2), base, alignment);
+    vectors::store(builder, insertion.operand(1), pointer, alignment, 1);
+}
+
+/// Does an `extractelement` from the matrix at `base`.
+pub fn load_element(builder: &Builder, extraction: Value, base: Value, alignment: usize) -> Value {
+    let (pointer, alignment) = locate(builder, extraction.operand(0), extraction.operand(1), base, alignment);
+    vectors::load(builder, extraction.ty(), pointer, alignment, 1)
+}

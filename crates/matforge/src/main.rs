@@ -1,0 +1,120 @@
+//! The `matforge` command.
+
+mod files;
+mod module;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::{Args, Parser, ValueEnum};
+use matforge_ir::Order;
+use matforge_lift::{FunctionReport, Options, lower_module};
+use matforge_llvm::inkwell::context::Context;
+use matforge_llvm::inkwell::module::Module;
+
+/// A matrix compiler.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Replace the matrix intrinsics of LLVM IR with tuned vector code
+    Lower {
+        #[command(flatten)]
+        input: Input,
+        /// Where to write: bitcode if it ends in .bc, else text; - is standard output
+        #[arg(short, long, value_name = "OUT")]
+        output: PathBuf,
+    },
+    /// Show each expression before and after rewriting, its plan and its estimated cost
+    Explain {
+        #[command(flatten)]
+        input: Input,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Args)]
+struct Input {
+    /// LLVM IR, as text or bitcode; - is standard input
+    file: PathBuf,
+    /// The CPU to compile for, in place of the module's own: native, or an LLVM name such as x86-64-v3
+    #[arg(long, value_name = "CPU")]
+    target: Option<String>,
+    /// The target triple, where the CPU's name does not settle it
+    #[arg(long)]
+    triple: Option<String>,
+    /// The layout that the front end used; IR does not record it
+    #[arg(long, value_enum, default_value_t = MatrixLayout::ColumnMajor)]
+    matrix_layout: MatrixLayout,
+    /// Refuse a value that is used with two shapes
+    #[arg(long)]
+    verify_shapes: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum MatrixLayout {
+    ColumnMajor,
+    RowMajor,
+}
+
+impl Input {
+    fn lower<'a>(&self, context: &'a Context, report: bool) -> Result<(Module<'a>, Vec<FunctionReport>)> {
+        let name = files::display_name(&self.file);
+        let module = module::parse(context, &files::read(&self.file)?, &name)?;
+        module::retarget(&module, self.target.as_deref(), self.triple.as_deref())?;
+        let layout = match self.matrix_layout {
+            MatrixLayout::ColumnMajor => Order::ColumnMajor,
+            MatrixLayout::RowMajor => Order::RowMajor,
+        };
+        let options = Options { layout, verify_shapes: self.verify_shapes, allow_contract: false, report };
+        let mut reports = vec![];
+        for outcome in lower_module((&module).into(), options) {
+            reports.push(outcome.map_err(|failure| {
+                let line = failure.at.and_then(|at| at.source_line());
+                let place = line.map_or(name.clone(), |(file, line)| format!("{file}:{line}"));
+                anyhow::anyhow!("{place}: in function {}: {}", failure.function.0, failure.error)
+            })?);
+        }
+        if let Err(message) = module.verify() {
+            bail!(matforge_ir::Error::Internal(format!(
+                "the lowered IR is invalid: {}",
+                message.to_string_lossy()
+            )));
+        }
+        Ok((module, reports))
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    let context = Context::create();
+    match command {
+        Command::Lower { input, output } => {
+            let (module, _) = input.lower(&context, false)?;
+            let is_bitcode = output.extension().is_some_and(|extension| extension == "bc");
+            files::write(&output, &module::serialize(&module, is_bitcode))
+        }
+        Command::Explain { input, json } => {
+            let (_, functions) = input.lower(&context, true)?;
+            let text = match &functions[..] {
+                _ if json => {
+                    serde_json::to_string_pretty(&serde_json::json!({ "functions": functions }))? + "\n"
+                }
+                [] => "no matrix code\n".to_owned(),
+                _ => functions.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"),
+            };
+            files::write("-".as_ref(), text.as_bytes())
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("matforge: error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,51 @@
+// Registers the pass. LLVM's pass manager has no C API.
+
+#include "llvm/Config/llvm-config.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+
+using namespace llvm;
+
+extern "C" bool matforge_run(Module *M, bool IsRowMajor, bool VerifyShapes, bool AllowContract, bool Print);
+
+namespace {
+
+// As LLVM's matrix pass declares it.
+enum class MatrixLayout { ColumnMajor, RowMajor };
+
+// The IR does not record the layout, so the options of LLVM's own pass are the only source.
+template <typename T> T option(StringRef Name) {
+  cl::Option *Found = cl::getRegisteredOptions().lookup(Name);
+  return Found ? static_cast<cl::opt<T> *>(Found)->getValue() : T();
+}
+
+struct MatforgePass : PassInfoMixin<MatforgePass> {
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    bool Changed = matforge_run(&M, option<MatrixLayout>("matrix-default-layout") == MatrixLayout::RowMajor,
+                                option<bool>("verify-matrix-shapes"), option<bool>("matrix-allow-contract"),
+                                option<bool>("matrix-print-after-transpose-opt"));
+    return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+
+  static bool isRequired() { return true; }
+};
+
+} // namespace
+
+extern "C" void matforge_register(PassBuilder &Builder) {
+  // Each is the last hook before LLVM's matrix pass, which then finds nothing to do.
+  Builder.registerPipelineEarlySimplificationEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, auto) {
+    if (Level == OptimizationLevel::O0)
+      Passes.addPass(MatforgePass());
+  });
+  Builder.registerOptimizerEarlyEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, auto) {
+    if (Level != OptimizationLevel::O0)
+      Passes.addPass(MatforgePass());
+  });
+  Builder.registerPipelineParsingCallback([](StringRef Name, ModulePassManager &Passes, auto) {
+    if (Name == "matforge")
+      Passes.addPass(MatforgePass());
+    return Name == "matforge";
+  });
+}
