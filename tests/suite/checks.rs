@@ -75,15 +75,19 @@ pub fn expect_lowered(ir: &str) -> Result<()> {
     Ok(())
 }
 
-/// The instructions of one function in ELF assembly.
+/// The instructions of one function in ELF assembly, with those of the kernels that it calls.
 pub fn instructions<'a>(assembly: &'a str, function: &str) -> Result<Vec<&'a str>> {
     let label = format!("{function}:");
     let body = assembly.lines().skip_while(|line| !line.starts_with(&label)).skip(1);
-    let instructions: Vec<_> = body
+    let mut instructions: Vec<_> = body
         .take_while(|line| !line.starts_with(".Lfunc_end"))
         .filter_map(|line| line.strip_prefix('\t').filter(|text| text.starts_with(char::is_alphabetic)))
         .collect();
     ensure!(!instructions.is_empty(), "no function `{function}` in:\n{}", excerpt(assembly));
+    let operands = instructions.iter().filter_map(|line| line.split_whitespace().nth(1));
+    for kernel in operands.filter(|operand| operand.starts_with("matforge.kernel")).collect::<Vec<_>>() {
+        instructions.extend(self::instructions(assembly, kernel)?);
+    }
     Ok(instructions)
 }
 

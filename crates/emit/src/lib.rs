@@ -1,11 +1,14 @@
 //! Translates the loop IR to LLVM IR, one instruction at a time. It makes no choice about tiling, and emits
 //! only target-independent IR.
 
+mod convert;
+mod fences;
 mod heap;
 mod target;
 mod translate;
 pub mod vectors;
 
+pub use convert::convert;
 pub use heap::{HeapBlock, MAX_STACK_BYTES, has_heap};
 pub use target::{Machines, allow_full_width};
-pub use translate::{emit, llvm_type};
+pub use translate::{Host, emit, llvm_type};

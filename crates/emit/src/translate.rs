@@ -6,7 +6,7 @@ use matforge_llvm::{Block, Builder, Context, Opcode, Predicate, Type, Value};
 use matforge_loops::Kernel;
 use matforge_loops::code::{self, Access, IndexOp, Inst, SCRATCH_ALIGNMENT, Ty};
 
-use crate::{HeapBlock, MAX_STACK_BYTES, has_heap, vectors};
+use crate::{HeapBlock, MAX_STACK_BYTES, fences, has_heap, vectors};
 
 /// The LLVM type of a value of the loop IR.
 pub fn llvm_type(context: Context, ty: Ty) -> Type {
@@ -18,21 +18,34 @@ pub fn llvm_type(context: Context, ty: Ty) -> Type {
     }
 }
 
+/// Builds the external operation of a given index, from operands, with a given result type.
+pub type BuildExternal<'a> = &'a dyn Fn(&Builder, usize, &[Value], Type) -> Value;
+
+/// What a kernel is part of.
+#[derive(Clone, Copy)]
+pub enum Host<'a> {
+    /// Someone else's program, whose types and run-time library it shares. It traps if memory runs out.
+    Embedded(BuildExternal<'a>),
+    /// A function of ours, which may call only `malloc` and `free`. f16 and bf16 values are 16-bit integers.
+    Standalone {
+        /// Where to go if memory runs out. Nothing has been written by then.
+        out_of_memory: Block,
+    },
+}
+
 /// Builds `kernel` at the builder's position, and returns the values that it returns.
 ///
 /// Unless the kernel [is straight](Kernel::is_straight), the builder must be at the end of an entry block.
-/// `external` builds the external operation of a given index, from operands, with a given result type.
-pub fn emit(
-    builder: &Builder,
-    kernel: &Kernel,
-    arguments: &[Value],
-    external: &dyn Fn(&Builder, usize, &[Value], Type) -> Value,
-) -> Vec<Value> {
+
+pub fn emit(builder: &Builder, kernel: &Kernel, arguments: &[Value], host: Host) -> Vec<Value> {
     let mut translator =
-        Translator { builder, kernel, arguments, external, values: vec![], loops: vec![], heap: None };
-    for ((inst, ty), uses) in kernel.code.iter().zip(kernel.use_counts()) {
+        Translator { builder, kernel, arguments, host, values: vec![], loops: vec![], heap: None };
+    let fenced = fences::values_to_fence(kernel, builder.function());
+    for (((inst, ty), uses), is_fenced) in kernel.code.iter().zip(kernel.use_counts()).zip(fenced) {
         let value = if uses > 0 { translator.translate(inst, *ty) } else { None };
-        translator.values.push(value);
+        translator
+            .values
+            .push(value.map(|value| if is_fenced { fences::fence(builder, value) } else { value }));
     }
     if let Some(heap) = translator.heap.take() {
         heap.free(builder);
@@ -54,7 +67,7 @@ struct Translator<'a> {
     builder: &'a Builder,
     kernel: &'a Kernel,
     arguments: &'a [Value],
-    external: &'a dyn Fn(&Builder, usize, &[Value], Type) -> Value,
+    host: Host<'a>,
     values: Vec<Option<Value>>,
     loops: Vec<OpenLoop>,
     heap: Option<HeapBlock>,
@@ -176,7 +189,11 @@ impl Translator<'_> {
             Op::MulAdd => {
                 self.compute(&Op::Add, &[self.compute(&Op::Mul, operands, result), operands[2]], result)
             }
-            Op::External(external) => (self.external)(builder, external.index, operands, result),
+            Op::External(external) => match self.host {
+                Host::Embedded(build) => build(builder, external.index, operands, result),
+                Host::Standalone { .. } => unreachable!("only LLVM IR has external operations"),
+            },
+            _ => unreachable!("no front end builds these"),
         }
     }
 

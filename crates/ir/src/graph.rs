@@ -1,11 +1,11 @@
 //! A pure DAG of shaped values.
 
 use std::hash::{Hash, Hasher};
-use std::ops::{BitAnd, Index};
+use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Element, Extent, Order, Type};
+use crate::{Contraction, Element, Extent, Freedom, Kind, Op, Order, Scalar, Type};
 
 /// A node of one [`Graph`]. Operands have lower numbers than their users.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -16,103 +16,6 @@ impl NodeId {
     pub fn index(self) -> usize {
         self.0 as usize
     }
-}
-
-/// What an operation may do that can change how its result is rounded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Freedom {
-    /// A product and a sum may round once.
-    pub fuse: bool,
-    /// Sums and products may be taken in any order.
-    pub reorder: bool,
-}
-
-impl Freedom {
-    /// Source order, with every step rounded.
-    pub const NONE: Self = Self { fuse: false, reorder: false };
-    /// What BLAS takes, and what wrapping integers always allow.
-    pub const ALL: Self = Self { fuse: true, reorder: true };
-}
-
-impl BitAnd for Freedom {
-    type Output = Self;
-
-    fn bitand(self, other: Self) -> Self {
-        Self { fuse: self.fuse && other.fuse, reorder: self.reorder && other.reorder }
-    }
-}
-
-/// An elementwise operation that only its front end can compute. Rewrites move it but never look inside.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct External {
-    /// What the printer calls it.
-    pub name: String,
-    /// Its place in the front end's table.
-    pub index: usize,
-    /// It can trap or raise a visible flag, so it must never see made-up values in spare vector lanes.
-    pub traps: bool,
-}
-
-/// An elementwise operation.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Op {
-    /// `-a`
-    Neg,
-    /// `a + b`
-    Add,
-    /// `a - b`
-    Sub,
-    /// `a * b`
-    Mul,
-    /// `a * b + c`, rounded once where the target can.
-    MulAdd,
-    /// Anything else.
-    External(External),
-}
-
-/// A sum of products over loops. Each map gives the loop that indexes each axis.
-///
-/// Loops that the result lacks are summed in ascending order, the lowest-numbered outermost.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Contraction {
-    /// The maps of the two operands.
-    pub operands: [Vec<usize>; 2],
-    /// The map of the result.
-    pub result: Vec<usize>,
-}
-
-impl Contraction {
-    /// The matrix product, with loops m, n, k.
-    pub fn matmul() -> Self {
-        Self { operands: [vec![0, 2], vec![2, 1]], result: vec![0, 1] }
-    }
-
-    /// The number of loops.
-    pub fn loops(&self) -> usize {
-        self.operands.iter().flatten().max().map_or(0, |last| last + 1)
-    }
-
-    /// The loops that are summed, outermost first.
-    pub fn summed(&self) -> impl Iterator<Item = usize> {
-        (0..self.loops()).filter(|index| !self.result.contains(index))
-    }
-}
-
-/// What a node computes from its operands.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    /// The graph's input of this number.
-    Input(usize),
-    /// An operation on operands that all have the result's shape.
-    Elementwise(Op, Freedom),
-    /// Operand axis `i` becomes result axis `axes[i]`, and is repeated along the others.
-    Broadcast(Vec<usize>),
-    /// Result axis `i` is operand axis `axes[i]`, as in NumPy's `transpose`.
-    Permute(Vec<usize>),
-    /// The same elements, numbered in this order, in another shape.
-    Reshape(Order),
-    /// Any product of two operands.
-    Contract(Contraction, Freedom),
 }
 
 /// One value.
@@ -185,11 +88,29 @@ impl Graph {
         input
     }
 
-    /// Applies an operation whose result has the type of its first operand.
+    /// Applies an operation other than a conversion or an external one.
     pub fn elementwise(&mut self, op: Op, freedom: Freedom, operands: &[NodeId]) -> NodeId {
-        let ty = self[operands[0]].ty.clone();
+        let mut ty = self[operands[operands.len() - 1]].ty.clone();
+        if let Op::Compare(_) = op {
+            ty.element = Element::Bool;
+        }
         let freedom = effective(freedom, ty.element);
         self.add(Kind::Elementwise(op, freedom), operands.to_vec(), ty)
+    }
+
+    /// A scalar constant, rounded or wrapped to `element`.
+    pub fn constant(&mut self, element: Element, value: Scalar) -> NodeId {
+        self.add(Kind::Constant([value.to_bits(element)].into()), vec![], Type::fixed(element, &[]))
+    }
+
+    /// Converts each element to another type.
+    pub fn convert(&mut self, value: NodeId, element: Element) -> NodeId {
+        let ty = Type { element, ..self[value].ty.clone() };
+        if ty == self[value].ty {
+            value
+        } else {
+            self.add(Kind::Elementwise(Op::Convert, Freedom::NONE), vec![value], ty)
+        }
     }
 
     /// Repeats a scalar.

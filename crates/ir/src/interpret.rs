@@ -1,18 +1,8 @@
 //! The reference interpreter: one element at a time, in source order, rounding every step.
 
-use half::{bf16, f16};
 use itertools::Itertools;
 
-use crate::{Contraction, Element, Error, Extent, Graph, Kind, Node, Op, Order, Result, indices};
-
-/// One element.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Scalar {
-    /// A float of 64 bits or fewer, held exactly.
-    Float(f64),
-    /// An integer of 128 bits or fewer, sign-extended.
-    Int(i128),
-}
+use crate::{Contraction, Error, Graph, Kind, Node, Op, Order, Result, Scalar, indices};
 
 /// An array of elements in row-major order.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,16 +22,9 @@ impl Array {
 
 /// Computes the results of `graph`. `symbols` gives the run-time sizes.
 pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Vec<Array>> {
-    let resolve = |extents: &[Extent]| -> Vec<usize> {
-        let value = |extent: &Extent| match *extent {
-            Extent::Fixed(value) => value,
-            Extent::Symbol(number) => symbols[number],
-        };
-        extents.iter().map(value).collect()
-    };
     let mut arrays: Vec<Array> = vec![];
     for (_, node) in graph.nodes() {
-        let shape = resolve(&node.ty.shape);
+        let shape = node.ty.resolve(symbols);
         let operands = node.operands.iter().map(|operand| &arrays[operand.index()]).collect_vec();
         let element_at = |index: Vec<usize>| match &node.kind {
             Kind::Input(number) if inputs[*number].shape == shape => Ok(inputs[*number].at(index)),
@@ -51,15 +34,34 @@ pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Ve
             ))),
             Kind::Elementwise(op, _) => {
                 let values = operands.iter().map(|array| array.at(index.iter().copied())).collect_vec();
-                apply(op, node.ty.element, &values)
+                Scalar::apply(op, node.ty.element, &values)
             }
-            Kind::Broadcast(axes) => Ok(operands[0].at(axes.iter().map(|&axis| index[axis]))),
+            Kind::Constant(bits) => {
+                let number = index.iter().zip(&shape).fold(0, |number, (at, extent)| number * extent + at);
+                Ok(Scalar::from_bits(bits[number], node.ty.element))
+            }
+            Kind::Iota => Ok(Scalar::Int(index[0] as i128)),
+            Kind::Broadcast(axes) => Ok(operands[0]
+                .at(axes.iter().zip(&operands[0].shape).map(|(&axis, extent)| index[axis] % extent))),
+            Kind::Slice(windows) => {
+                let moved = windows
+                    .iter()
+                    .zip(index)
+                    .map(|(window, at)| window.start.wrapping_add_signed(window.step * at as isize));
+                Ok(operands[0].at(moved))
+            }
+            Kind::Concatenate(axis) => Ok(concatenated(&operands, *axis, index)),
+            Kind::Reduce(op, axes, _) => reduced(node, op, axes, operands[0], &index),
             Kind::Permute(axes) => {
                 Ok(operands[0].at(axes.iter().zip(index).sorted().map(|(_, position)| position)))
             }
             Kind::Reshape(order) => Ok(reshaped(operands[0], *order, &shape, &index)),
             Kind::Contract(maps, _) => {
-                let extents = resolve(&graph.loop_extents(maps, &node.operands));
+                let extents = graph
+                    .loop_extents(maps, &node.operands)
+                    .iter()
+                    .map(|extent| extent.resolve(symbols))
+                    .collect_vec();
                 contracted(node, maps, &extents, &operands, &index)
             }
         };
@@ -85,46 +87,40 @@ fn contracted(
     let element = node.ty.element;
     let mut loops = vec![0; extents.len()];
     maps.result.iter().zip(index).for_each(|(&axis, &at)| loops[axis] = at);
-    let mut sum = if element.is_float() { Scalar::Float(0.0) } else { Scalar::Int(0) };
+    let mut sum = Scalar::identity(&Op::Add, element);
     for inner in indices(&maps.summed().map(|axis| extents[axis]).collect_vec()) {
         maps.summed().zip(inner).for_each(|(axis, at)| loops[axis] = at);
         let factor = |side: usize| operands[side].at(maps.operands[side].iter().map(|&axis| loops[axis]));
-        sum = apply(&Op::MulAdd, element, &[factor(0), factor(1), sum])?;
+        sum = Scalar::apply(&Op::MulAdd, element, &[factor(0), factor(1), sum])?;
     }
     Ok(sum)
 }
 
-fn apply(op: &Op, element: Element, operands: &[Scalar]) -> Result<Scalar> {
-    use Scalar::{Float, Int};
-    let exact = match (op, operands) {
-        (Op::MulAdd, &[a, b, c]) => {
-            return apply(&Op::Add, element, &[apply(&Op::Mul, element, &[a, b])?, c]);
+fn concatenated(parts: &[&Array], axis: usize, mut index: Vec<usize>) -> Scalar {
+    let mut parts = parts.iter();
+    loop {
+        let part = parts.next().expect("the parts are as long as the whole");
+        match index[axis].checked_sub(part.shape[axis]) {
+            Some(further) => index[axis] = further,
+            None => return part.at(index),
         }
-        (Op::Neg, &[Float(a)]) => Float(-a),
-        (Op::Add, &[Float(a), Float(b)]) => Float(a + b),
-        (Op::Sub, &[Float(a), Float(b)]) => Float(a - b),
-        (Op::Mul, &[Float(a), Float(b)]) => Float(a * b),
-        (Op::Neg, &[Int(a)]) => Int(a.wrapping_neg()),
-        (Op::Add, &[Int(a), Int(b)]) => Int(a.wrapping_add(b)),
-        (Op::Sub, &[Int(a), Int(b)]) => Int(a.wrapping_sub(b)),
-        (Op::Mul, &[Int(a), Int(b)]) => Int(a.wrapping_mul(b)),
-        _ => return Err(Error::Unsupported(format!("the interpreter cannot apply {op:?} to {operands:?}"))),
-    };
-    // An f64 has over twice the precision of the narrower types, so rounding twice is rounding once.
-    Ok(match (exact, element) {
-        (Float(_), Element::F64) => exact,
-        (Float(value), Element::F32) => Float(f64::from(value as f32)),
-        (Float(value), Element::F16) => Float(f16::from_f32(value as f32).into()),
-        (Float(value), Element::BF16) => Float(bf16::from_f32(value as f32).into()),
-        (Int(value), Element::Int(bits @ ..=128)) => Int(value << (128 - bits) >> (128 - bits)),
-        _ => return Err(Error::Unsupported(format!("the interpreter has no arithmetic on {element}"))),
-    })
+    }
+}
+
+fn reduced(node: &Node, op: &Op, axes: &[usize], source: &Array, index: &[usize]) -> Result<Scalar> {
+    let mut total = Scalar::identity(op, node.ty.element);
+    for inner in indices(&axes.iter().map(|&axis| source.shape[axis]).collect_vec()) {
+        let mut whole = index.to_vec();
+        axes.iter().zip(inner).for_each(|(&axis, at)| whole.insert(axis, at));
+        total = Scalar::apply(op, node.ty.element, &[total, source.at(whole)])?;
+    }
+    Ok(total)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Freedom, Type};
+    use crate::{Element, Extent, Freedom, Type};
 
     fn integers(shape: &[usize], values: &[i128]) -> Array {
         Array { shape: shape.to_vec(), values: values.iter().map(|&value| Scalar::Int(value)).collect() }

@@ -3,12 +3,18 @@
 //! This crate knows nothing of LLVM, memory layouts or targets.
 
 mod error;
+mod function;
 mod graph;
 pub mod interpret;
+mod kind;
 mod print;
+mod scalar;
 mod types;
 mod verify;
 
 pub use error::{Error, Result};
-pub use graph::{Contraction, External, Freedom, Graph, Kind, Node, NodeId, Op};
+pub use function::{Function, Parameter};
+pub use graph::{Graph, Node, NodeId};
+pub use kind::{Comparison, Contraction, External, Freedom, Kind, Op, Window};
+pub use scalar::Scalar;
 pub use types::{Element, Extent, Order, Type, indices};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use crate::{Contraction, Graph, Kind, NodeId, Op};
+use crate::{Comparison, Contraction, Extent, Graph, Kind, NodeId, Op, Scalar, Window};
 
 /// How tightly a piece of text binds.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -47,7 +47,7 @@ impl Graph {
         for (id, node) in self.nodes() {
             let operands = node.operands.iter().map(|operand| &texts[operand.index()]).collect_vec();
             let mut text = self.spell(id, &operands, input_names);
-            if uses[id.index()] > 1 && !matches!(node.kind, Kind::Input(_)) && self.splat_of(id).is_none() {
+            if uses[id.index()] > 1 && !node.operands.is_empty() && self.splat_of(id).is_none() {
                 let name = format!("t{}", statements.len());
                 statements.push(format!("{name} = {}", text.0));
                 text = Text::atom(name);
@@ -71,16 +71,56 @@ impl Graph {
                 Op::Sub => operands[0].infix("-", Binding::Sum, operands[1]),
                 Op::Mul => operands[0].infix("*", Binding::Product, operands[1]),
                 Op::MulAdd => call("muladd", String::new()),
+                Op::Div => operands[0].infix("/", Binding::Product, operands[1]),
+                Op::Abs | Op::Sqrt | Op::Exp | Op::Tanh => {
+                    call(&format!("{op:?}").to_lowercase(), String::new())
+                }
+                Op::Min => call("minimum", String::new()),
+                Op::Max => call("maximum", String::new()),
+                Op::Select => call("where", String::new()),
+                Op::Convert => Text::atom(format!(
+                    "{}.astype({})",
+                    operands[0].within(Binding::Atom),
+                    self[id].ty.element
+                )),
+                Op::Compare(comparison) => {
+                    let operator = match comparison {
+                        Comparison::Equal => "==",
+                        Comparison::NotEqual => "!=",
+                        Comparison::Less => "<",
+                        Comparison::LessOrEqual => "<=",
+                    };
+                    Text::atom(format!("({} {operator} {})", operands[0].0, operands[1].0))
+                }
                 Op::External(external) => call(&external.name, String::new()),
             },
             Kind::Broadcast(axes) if axes.is_empty() => operands[0].clone(),
             Kind::Broadcast(axes) => call("broadcast", format!(", [{}], axes={axes:?}", shape())),
             Kind::Permute(axes) if axes.len() == 2 => operands[0].transposed(),
             Kind::Permute(axes) => call("transpose", format!(", {axes:?}")),
+            Kind::Constant(bits) if self[id].ty.rank() == 0 => {
+                Text(Scalar::from_bits(bits[0], self[id].ty.element).to_string(), Binding::Sign)
+            }
+            Kind::Constant(_) => Text::atom(format!("constant([{}])", shape())),
+            Kind::Iota => Text::atom(format!("arange({})", shape())),
+            Kind::Slice(windows) => {
+                let ranges =
+                    windows.iter().zip(&self[id].ty.shape).map(|(window, &extent)| range(*window, extent));
+                Text::atom(format!("{}[{}]", operands[0].within(Binding::Atom), ranges.format(", ")))
+            }
+            Kind::Concatenate(axis) => call("concatenate", format!(", axis={axis}")),
+            Kind::Reduce(Op::Add, axes, _) => call("sum", format!(", axis={axes:?}")),
+            Kind::Reduce(op, axes, _) => call(&format!("{op:?}").to_lowercase(), format!(", axis={axes:?}")),
             Kind::Reshape(_) => call("reshape", format!(", [{}]", shape())),
             Kind::Contract(maps, _) => as_matmul(maps, operands).unwrap_or_else(|| as_einsum(maps, operands)),
         }
     }
+}
+
+fn range(Window { start, step }: Window, extent: Extent) -> String {
+    let Some(count) = extent.fixed() else { return ":".to_owned() };
+    let end = start.checked_add_signed(step * count as isize).map_or(String::new(), |end| end.to_string());
+    if step == 1 { format!("{start}:{end}") } else { format!("{start}:{end}:{step}") }
 }
 
 /// A product of two matrices, with whatever transposes its maps have absorbed.

@@ -9,8 +9,10 @@ use itertools::Itertools;
 pub enum Element {
     /// A truth value; one byte in memory.
     Bool,
-    /// A wrapping integer of this many bits.
+    /// A wrapping signed integer of this many bits.
     Int(u32),
+    /// A wrapping unsigned integer of this many bits.
+    UInt(u32),
     /// IEEE binary16.
     F16,
     /// bfloat16.
@@ -30,7 +32,7 @@ impl Element {
     pub fn bytes(self) -> usize {
         match self {
             Self::Bool => 1,
-            Self::Int(bits) => bits as usize / 8,
+            Self::Int(bits) | Self::UInt(bits) => bits as usize / 8,
             Self::F16 | Self::BF16 => 2,
             Self::F32 => 4,
             Self::F64 => 8,
@@ -40,7 +42,7 @@ impl Element {
 
     /// Whether arithmetic on this type rounds.
     pub fn is_float(self) -> bool {
-        !matches!(self, Self::Bool | Self::Int(_))
+        !matches!(self, Self::Bool | Self::Int(_) | Self::UInt(_))
     }
 }
 
@@ -49,6 +51,7 @@ impl fmt::Display for Element {
         match self {
             Self::Bool => f.write_str("bool"),
             Self::Int(bits) => write!(f, "i{bits}"),
+            Self::UInt(bits) => write!(f, "u{bits}"),
             Self::BF16 => f.write_str("bf16"),
             Self::DoubleDouble => f.write_str("ppc_fp128"),
             Self::F16 | Self::F32 | Self::F64 | Self::F128 => write!(f, "f{}", self.bytes() * 8),
@@ -71,6 +74,14 @@ impl Extent {
         match self {
             Self::Fixed(value) => Some(value),
             Self::Symbol(_) => None,
+        }
+    }
+
+    /// The value, given that of each symbol.
+    pub fn resolve(self, symbols: &[usize]) -> usize {
+        match self {
+            Self::Fixed(value) => value,
+            Self::Symbol(number) => symbols[number],
         }
     }
 
@@ -142,6 +153,11 @@ impl Type {
     /// The number of axes.
     pub fn rank(&self) -> usize {
         self.shape.len()
+    }
+
+    /// The sizes, given the value of each symbol.
+    pub fn resolve(&self, symbols: &[usize]) -> Vec<usize> {
+        self.shape.iter().map(|extent| extent.resolve(symbols)).collect()
     }
 
     /// The sizes, if all are known.

@@ -1,14 +1,15 @@
 //! Checks that a graph is well formed:
 //!
 //! - each node has as many operands as its kind takes;
-//! - elementwise operands have the result's shape and, unless the operation is external, its element type;
-//! - a broadcast or permutation names distinct axes, and keeps their extents;
+//! - elementwise operands have the result's shape and, unless the operation says otherwise, its element type;
+//! - a permutation names distinct axes; it and a broadcast keep their extents;
+//! - a slice lies inside its operand; a concatenation and a reduction keep the other axes;
 //! - a reshape keeps the number of elements;
 //! - a contraction's maps have its operands' ranks, use every loop, and give each loop one extent.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
-use crate::{Contraction, Error, Graph, Kind, Node, Op, Result, Type};
+use crate::{Contraction, Element, Error, Extent, Graph, Kind, Node, Op, Result, Type, Window};
 
 impl Graph {
     /// Checks the invariants that every layer relies on.
@@ -25,28 +26,62 @@ impl Graph {
     fn check(&self, node: &Node) -> Verdict {
         let operands = node.operands.iter().map(|&operand| &self[operand].ty).collect_vec();
         let count = match &node.kind {
-            Kind::Input(_) => 0,
-            Kind::Elementwise(Op::External(_), _) => operands.len().max(1),
-            Kind::Elementwise(Op::MulAdd, _) => 3,
-            Kind::Elementwise(Op::Add | Op::Sub | Op::Mul, _) | Kind::Contract(..) => 2,
-            Kind::Elementwise(Op::Neg, _) | Kind::Broadcast(_) | Kind::Permute(_) | Kind::Reshape(_) => 1,
+            Kind::Input(_) | Kind::Constant(_) | Kind::Iota => Some(0),
+            Kind::Elementwise(op, _) => op.arity(),
+            Kind::Concatenate(_) => None,
+            Kind::Contract(..) => Some(2),
+            _ => Some(1),
         };
-        require(operands.len() == count, "wrong number of operands")?;
-        let converts = matches!(node.kind, Kind::Elementwise(Op::External(_), _));
-        require(converts || operands.iter().all(|ty| ty.element == node.ty.element), "element types differ")?;
+        require(operands.len() == count.unwrap_or(operands.len().max(1)), "wrong number of operands")?;
+        check_elements(node, &operands)?;
+        let result = &node.ty;
         match &node.kind {
             Kind::Input(_) => Ok(()),
+            Kind::Constant(bits) => require(size(result) == (bits.len(), vec![]), "sizes differ"),
+            Kind::Iota => {
+                require(result.rank() == 1 && result.element == Element::Int(32), "it is no i32 vector")
+            }
             Kind::Elementwise(..) => {
-                require(operands.iter().all(|ty| ty.shape == node.ty.shape), "shapes differ")
+                require(operands.iter().all(|ty| ty.shape == result.shape), "shapes differ")
             }
-            Kind::Broadcast(axes) => check_axes(operands[0], axes, &node.ty),
+            Kind::Broadcast(axes) => {
+                let fits = |(&axis, own): (&usize, &Extent)| {
+                    result.shape.get(axis).is_some_and(|extent| extent == own || *own == Extent::Fixed(1))
+                };
+                require(
+                    axes.len() == operands[0].rank() && axes.iter().zip(&operands[0].shape).all(fits),
+                    "extents differ",
+                )
+            }
             Kind::Permute(axes) => {
-                require(operands[0].rank() == node.ty.rank(), "ranks differ")?;
-                check_axes(&node.ty, axes, operands[0])
+                require(operands[0].rank() == result.rank(), "ranks differ")?;
+                check_axes(result, axes, operands[0])
             }
-            Kind::Reshape(_) => {
-                let size = |ty: &Type| ty.fixed_shape().map(|shape| shape.iter().product::<usize>());
-                require(size(operands[0]) == size(&node.ty), "sizes differ")
+            Kind::Reshape(_) => require(size(operands[0]) == size(result), "sizes differ"),
+            Kind::Slice(windows) => {
+                require(
+                    windows.len() == result.rank() && operands[0].rank() == result.rank(),
+                    "ranks differ",
+                )?;
+                require(
+                    izip!(windows, &result.shape, &operands[0].shape).all(is_inside),
+                    "a window is out of range",
+                )
+            }
+            Kind::Concatenate(axis) => {
+                let others = |ty: &Type| without(&ty.shape, &[*axis]);
+                require(operands.iter().all(|ty| others(ty) == others(result)), "shapes differ")?;
+                let length = |ty: &Type| ty.shape.get(*axis)?.fixed();
+                let total: Option<usize> = operands.iter().map(|ty| length(ty)).sum();
+                require(total.is_some() && total == length(result), "extents differ")
+            }
+            Kind::Reduce(op, axes, _) => {
+                require(matches!(op, Op::Add | Op::Min | Op::Max), "it cannot combine that way")?;
+                require(
+                    axes.is_sorted() && operands[0].rank() == result.rank() + axes.len(),
+                    "ranks differ",
+                )?;
+                require(without(&operands[0].shape, axes) == result.shape, "extents differ")
             }
             Kind::Contract(maps, _) => self.check_contraction(maps, node),
         }
@@ -69,6 +104,40 @@ fn require(holds: bool, cause: &'static str) -> Verdict {
     if holds { Ok(()) } else { Err(cause) }
 }
 
+fn check_elements(node: &Node, operands: &[&Type]) -> Verdict {
+    let are = |element: Element, operands: &[&Type]| operands.iter().all(|ty| ty.element == element);
+    let own = node.ty.element;
+    let agree = match &node.kind {
+        Kind::Elementwise(Op::External(_) | Op::Convert, _) => true,
+        Kind::Elementwise(Op::Compare(_), _) => own == Element::Bool && are(operands[0].element, operands),
+        Kind::Elementwise(Op::Select, _) => operands[0].element == Element::Bool && are(own, &operands[1..]),
+        Kind::Elementwise(Op::Div | Op::Sqrt | Op::Exp | Op::Tanh, _) => own.is_float() && are(own, operands),
+        _ => are(own, operands),
+    };
+    require(agree, "element types differ")
+}
+
+/// The product of the known extents, and the symbols among the others.
+fn size(ty: &Type) -> (usize, Vec<usize>) {
+    let symbol = |extent: &Extent| if let Extent::Symbol(number) = extent { Some(*number) } else { None };
+    (
+        ty.shape.iter().filter_map(|extent| extent.fixed()).product(),
+        ty.shape.iter().filter_map(symbol).sorted().collect(),
+    )
+}
+
+fn without(shape: &[Extent], axes: &[usize]) -> Vec<Extent> {
+    shape.iter().enumerate().filter(|(axis, _)| !axes.contains(axis)).map(|(_, &extent)| extent).collect()
+}
+
+fn is_inside((window, part, whole): (&Window, &Extent, &Extent)) -> bool {
+    let (Some(part), Some(whole)) = (part.fixed(), whole.fixed()) else {
+        return part == whole && *window == Window::WHOLE;
+    };
+    let last = window.start.checked_add_signed(window.step * (part as isize - 1));
+    part == 0 || window.start < whole && last.is_some_and(|last| last < whole)
+}
+
 /// Axis `i` of `part` must be axis `axes[i]` of `whole`.
 fn check_axes(part: &Type, axes: &[usize], whole: &Type) -> Verdict {
     require(axes.iter().all_unique(), "an axis is repeated")?;
@@ -79,7 +148,7 @@ fn check_axes(part: &Type, axes: &[usize], whole: &Type) -> Verdict {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Element, Freedom, Order};
+    use crate::{Freedom, Order};
 
     #[test]
     fn each_invariant_is_enforced() {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
-use matforge_emit::{allow_full_width, emit, llvm_type};
+use matforge_emit::{Host, allow_full_width, emit, llvm_type};
 use matforge_ir::{External, Graph, Result};
 use matforge_llvm::{Builder, Function, Opcode, Type, Value};
 use matforge_loops::code::Inst;
@@ -86,7 +86,7 @@ impl Kernels {
         let is_transparent = !kernel.code.iter().any(|(inst, _)| matches!(inst, Inst::Opaque(_)));
         if kernel.is_straight() && is_transparent && compiled.estimate.instructions <= MAX_INLINE_INSTRUCTIONS
         {
-            let returned = emit(builder, kernel, &arguments, &external);
+            let returned = emit(builder, kernel, &arguments, Host::Embedded(&external));
             return Ok((compiled, returned));
         }
         let context = builder.context;
@@ -96,8 +96,8 @@ impl Kernels {
             *self.outlined.entry((Rc::as_ptr(&compiled), caller.helper_kind())).or_insert_with(|| {
                 let parameters = kernel.parameters.iter().map(|&ty| llvm_type(context, ty)).collect_vec();
                 let function = caller.add_helper("matforge.kernel", result.function(&parameters));
-                let inner = Builder::at_end(function.add_block());
-                inner.return_tuple(&emit(&inner, kernel, &function.parameters(), &external));
+                let inner = Builder::in_helper(function, builder);
+                inner.return_tuple(&emit(&inner, kernel, &function.parameters(), Host::Embedded(&external)));
                 function
             });
         let tuple = builder.call(function.0, result, &arguments);

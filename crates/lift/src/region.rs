@@ -165,6 +165,9 @@ impl<'a> Region<'a> {
             operands.into_iter().map(|(operand, shape)| self.node(operand, shape)).collect();
         let mut freedom = instruction.freedom();
         freedom.fuse |= self.matrices.options.allow_contract && matches!(operation, Operation::Multiply(_));
+        if self.matrices.target.observes_flags {
+            freedom = Freedom::NONE;
+        }
         let graph = &mut self.call.graph;
         let node = match (operation, arithmetic(instruction).filter(|_| !self.matrices.target.observes_flags))
         {

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use matforge_ir::Error;
+use matforge_ir::{Element, Error};
 use matforge_llvm::{Opcode, Value};
 use matforge_loops::Machine;
 use matforge_plan::Target;
@@ -64,7 +64,15 @@ pub fn lives_in_memory(value: Value, machine: Machine) -> bool {
 pub fn is_seed(instruction: Value) -> bool {
     let data =
         if instruction.opcode() == Some(Opcode::LLVMStore) { instruction.operand(0) } else { instruction };
-    let is_long = data.ty().lanes().is_some_and(|lanes| lanes > MAX_PLAIN_LANES);
+    // LLVM 22 rounds arithmetic on eight bfloats wrongly on AArch64. Our kernels take four at a time.
+    let is_aarch64 = || {
+        ["aarch64", "arm64"]
+            .iter()
+            .any(|name| instruction.block().function().module().triple().starts_with(name))
+    };
+    let is_long = matrix_type(data).is_some_and(|(element, lanes)| {
+        lanes > MAX_PLAIN_LANES || element == Element::BF16 && lanes > 4 && is_aarch64()
+    });
     is_matrix_intrinsic(instruction) || is_long && Operation::of_plain(instruction).is_some()
 }
 

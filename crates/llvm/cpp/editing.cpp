@@ -1,6 +1,8 @@
 // Changes to LLVM IR that the C API cannot make. The Rust method that calls each function documents it.
 
+#include "llvm-c/Core.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/EHPersonalities.h"
 #include "llvm/IR/IRBuilder.h"
@@ -59,6 +61,35 @@ Function *matforge_add_helper(Function *Parent, const char *Name, FunctionType *
   Helper->setAttributes(AttributeList::get(Parent->getContext(), inheritedAttributes(*Parent), {}, {}));
   Helper->setUnnamedAddr(GlobalValue::UnnamedAddr::Global);
   return Helper;
+}
+
+void matforge_inherit_line(IRBuilder<> *Helper, IRBuilder<> *Caller) {
+  DILocation *At = Caller->getCurrentDebugLocation();
+  if (!At)
+    return;
+  Function *F = Helper->GetInsertBlock()->getParent();
+  DIBuilder Info(*F->getParent(), /*AllowUnresolved=*/false, At->getScope()->getSubprogram()->getUnit());
+  DISubprogram *Scope =
+      Info.createFunction(At->getFile(), F->getName(), "", At->getFile(), At->getLine(),
+                          Info.createSubroutineType(Info.getOrCreateTypeArray({})), At->getLine(),
+                          DINode::FlagArtificial, DISubprogram::SPFlagDefinition | DISubprogram::SPFlagLocalToUnit);
+  F->setSubprogram(Scope);
+  Info.finalizeSubprogram(Scope);
+  Helper->SetCurrentDebugLocation(DILocation::get(F->getContext(), At->getLine(), At->getColumn(), Scope));
+}
+
+Value *matforge_binary(IRBuilder<> *Builder, LLVMOpcode Opcode, Value *A, Value *B) {
+  Builder->setIsFPConstrained(Builder->GetInsertBlock()->getParent()->hasFnAttribute(Attribute::StrictFP));
+  switch (Opcode) {
+  case LLVMFAdd:
+    return Builder->CreateFAdd(A, B);
+  case LLVMFSub:
+    return Builder->CreateFSub(A, B);
+  case LLVMFMul:
+    return Builder->CreateFMul(A, B);
+  default:
+    return unwrap(LLVMBuildBinOp(wrap(Builder), Opcode, wrap(A), wrap(B), ""));
+  }
 }
 
 Value *matforge_repeat(IRBuilder<> *Builder, Instruction *Model, Value **Operands, unsigned Count, Type *Result) {

@@ -7,7 +7,7 @@ use inkwell::llvm_sys::debuginfo::LLVMInstructionGetDebugLoc;
 use inkwell::llvm_sys::prelude::LLVMBuilderRef;
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMInlineAsmDialect};
 
-use crate::{Block, Context, Function, Opcode, Predicate, Type, Value, shim};
+use crate::{Block, Context, FloatPredicate, Function, Opcode, Predicate, Type, Value, shim};
 
 const UNNAMED: *const c_char = c"".as_ptr();
 
@@ -43,6 +43,13 @@ impl Builder {
         builder
     }
 
+    /// A builder in a new helper function, whose code has the source line that `caller` is at.
+    pub fn in_helper(helper: Function, caller: &Self) -> Self {
+        let builder = Self::at_end(helper.add_block());
+        unsafe { shim::matforge_inherit_line(builder.raw, caller.raw) };
+        builder
+    }
+
     /// Goes to the end of a block.
     pub fn move_to(&self, block: Block) {
         unsafe { LLVMPositionBuilderAtEnd(self.raw, block.0) }
@@ -58,9 +65,9 @@ impl Builder {
         self.context.int(64).constant(value)
     }
 
-    /// A binary operator.
+    /// A binary operator. In a `strictfp` function, float arithmetic is constrained.
     pub fn binary(&self, opcode: Opcode, a: Value, b: Value) -> Value {
-        Value(unsafe { LLVMBuildBinOp(self.raw, opcode, a.0, b.0, UNNAMED) })
+        Value(unsafe { shim::matforge_binary(self.raw, opcode, a.0, b.0) })
     }
 
     /// `fneg`
@@ -81,6 +88,11 @@ impl Builder {
     /// `icmp`
     pub fn compare(&self, predicate: Predicate, a: Value, b: Value) -> Value {
         Value(unsafe { LLVMBuildICmp(self.raw, predicate, a.0, b.0, UNNAMED) })
+    }
+
+    /// `fcmp`
+    pub fn compare_floats(&self, predicate: FloatPredicate, a: Value, b: Value) -> Value {
+        Value(unsafe { LLVMBuildFCmp(self.raw, predicate, a.0, b.0, UNNAMED) })
     }
 
     /// `select`
@@ -281,6 +293,11 @@ impl Builder {
     pub fn trap(&self) {
         self.intrinsic("llvm.trap", self.context.tuple(&[]), &[]);
         unsafe { LLVMBuildUnreachable(self.raw) };
+    }
+
+    /// Returns one value.
+    pub fn return_value(&self, value: Value) {
+        unsafe { LLVMBuildRet(self.raw, value.0) };
     }
 
     /// Returns values, as [`Context::tuple`] describes.

@@ -23,7 +23,9 @@ pub use cpu::Cpu;
 pub use files::parse;
 pub use function::{Block, Function, Module};
 pub use inkwell;
-pub use inkwell::llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
+pub use inkwell::llvm_sys::{
+    LLVMIntPredicate as Predicate, LLVMOpcode as Opcode, LLVMRealPredicate as FloatPredicate,
+};
 pub use types::{Context, Type};
 pub use value::Value;
 

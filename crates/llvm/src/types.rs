@@ -19,7 +19,7 @@ impl Context {
         Type(unsafe {
             match element {
                 Element::Bool => LLVMInt1TypeInContext(self.0),
-                Element::Int(bits) => LLVMIntTypeInContext(self.0, bits),
+                Element::Int(bits) | Element::UInt(bits) => LLVMIntTypeInContext(self.0, bits),
                 Element::F16 => LLVMHalfTypeInContext(self.0),
                 Element::BF16 => LLVMBFloatTypeInContext(self.0),
                 Element::F32 => LLVMFloatTypeInContext(self.0),
@@ -122,6 +122,11 @@ impl Type {
     /// An integer constant of this type.
     pub fn constant(self, value: i64) -> Value {
         Value(unsafe { LLVMConstInt(self.0, value as u64, 1) })
+    }
+
+    /// An integer constant of this type, from its bits.
+    pub fn unsigned(self, bits: u64) -> Value {
+        Value(unsafe { LLVMConstInt(self.0, bits, 0) })
     }
 
     /// All bits zero.

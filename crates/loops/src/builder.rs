@@ -13,9 +13,11 @@ struct Facts {
     granule: usize,
     /// The alignment of a pointer's buffer.
     base_alignment: usize,
+    /// See [`Access::is_fresh`].
+    is_fresh: bool,
 }
 
-const UNKNOWN: Facts = Facts { granule: 1, base_alignment: 1 };
+const UNKNOWN: Facts = Facts { granule: 1, base_alignment: 1, is_fresh: false };
 
 pub struct Builder {
     pub machine: Machine,
@@ -74,7 +76,7 @@ impl Builder {
         self.push(
             Inst::Parameter(self.kernel.parameters.len() - 1),
             ty,
-            Facts { granule, base_alignment: alignment },
+            Facts { granule, base_alignment: alignment, ..UNKNOWN },
         )
     }
 
@@ -114,7 +116,7 @@ impl Builder {
     }
 
     pub fn scratch(&mut self, bytes: Value) -> Value {
-        let facts = Facts { granule: SCRATCH_ALIGNMENT, base_alignment: SCRATCH_ALIGNMENT };
+        let facts = Facts { granule: SCRATCH_ALIGNMENT, base_alignment: SCRATCH_ALIGNMENT, ..UNKNOWN };
         self.push(Inst::Scratch(bytes), Ty::Pointer(0), facts)
     }
 
@@ -132,6 +134,10 @@ impl Builder {
             return pointer;
         }
         self.push(Inst::Opaque(pointer), self.kernel.ty(pointer), self.facts[pointer.index()])
+    }
+
+    pub fn set_fresh(&mut self, pointer: Value, is_fresh: bool) {
+        self.facts[pointer.index()].is_fresh = is_fresh;
     }
 
     pub fn overlap(&mut self, ranges: [Value; 4]) -> Value {
@@ -158,6 +164,7 @@ impl Builder {
             count,
             alignment: likely_alignment.min(facts.base_alignment),
             likely_alignment,
+            is_fresh: facts.is_fresh,
         }
     }
 

@@ -57,6 +57,8 @@ pub struct Access {
     pub alignment: usize,
     /// The same, were the operand to start on a cache line, as the cost model assumes.
     pub likely_alignment: usize,
+    /// The memory was written so recently that the stores may still be on their way to the cache.
+    pub is_fresh: bool,
 }
 
 /// For each lane of a shuffle, its source: a lane of the first operand, then of the second, or any value.

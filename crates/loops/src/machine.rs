@@ -92,7 +92,7 @@ impl Machine {
         has_fma: true,
         has_broadcast_loads: true,
         i32_multiply_cost: 1,
-        crossing_shuffle_cost: 3,
+        crossing_shuffle_cost: 2,
         rates: Rates { issue: 6, load: 2, store: 1, multiply: 2, shuffle: 2, vector: 4 },
         ..Self::SSE2
     };

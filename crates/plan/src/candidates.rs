@@ -63,7 +63,9 @@ pub fn can_unroll(stage: &Stage, buffers: &[Buffer], machine: Machine) -> bool {
 
 /// The schedules for a stage whose operands have their homes. `must_unroll` says that one is in registers.
 pub fn candidates(stage: &Stage, buffers: &[Buffer], machine: Machine, must_unroll: bool) -> Vec<Candidate> {
-    let lister = Lister { stage, buffers, machine, must_unroll, lanes: lanes_of(stage, buffers, machine) };
+    let is_tiny = work(stage, buffers, machine) <= MAX_ITERATION_WORK;
+    let lister =
+        Lister { stage, buffers, machine, must_unroll, is_tiny, lanes: lanes_of(stage, buffers, machine) };
     let mut found = vec![];
     for (row_axis, column_axis) in lister.axis_pairs() {
         for cover in lister.covers(row_axis, column_axis) {
@@ -101,6 +103,7 @@ struct Lister<'a> {
     buffers: &'a [Buffer],
     machine: Machine,
     must_unroll: bool,
+    is_tiny: bool,
     lanes: usize,
 }
 
@@ -148,8 +151,13 @@ impl Lister<'_> {
         }
         let mut covers = vec![];
         for width in widths.into_iter().dedup() {
-            let lowest =
-                if columns > 1 && self.is_fixed(row_axis) { (width / 4).max(2).min(width) } else { width };
+            // Several columns to a vector cost shuffles. That pays where it fills lanes, or where the stage is tiny.
+            let may_pay = rows % width != 0 && rows < 4 * width || self.is_tiny;
+            let lowest = if columns > 1 && may_pay && self.is_fixed(row_axis) {
+                (width / 4).max(2).min(width)
+            } else {
+                width
+            };
             for group in std::iter::successors(Some(width), |group| Some(group / 2))
                 .take_while(|&group| group >= lowest)
             {
@@ -175,7 +183,7 @@ impl Lister<'_> {
         covers
     }
 
-    /// For each height, the widest tile whose sums and operands fit in the registers, and one a little wider.
+    /// For each height, the widest tile whose sums and operands fit in the registers, and the whole stage as one tile.
     fn tiles(&self, base: Schedule) -> impl Iterator<Item = Schedule> {
         let (rows, columns, cover) = (self.extent(base.row_axis), self.extent(base.column_axis), base.cover);
         let waiting = waiting_sums(&self.stage.value);
@@ -260,6 +268,9 @@ impl Lister<'_> {
         } else {
             Assembly::Pieces
         };
+        if cover.group < self.machine.segment_lanes(element) && !schedule.is_dot {
+            schedule.scatter = Assembly::Shuffles;
+        }
         let reorders = self.stage.value.sums().any(|sum| sum.freedom.reorder);
         if reorders && 2 * per_tile <= SUMS_IN_FLIGHT && steps >= 8 {
             schedule.partial_sums = 2;
@@ -286,7 +297,11 @@ impl Lister<'_> {
                 (true, true) => (rows.div_ceil(cover.width) * longest) as f32,
                 (true, false) => total(&|height, _| height.div_ceil(cover.width) * longest),
             };
-            let mixed = if cover.tail == Tail::Flat { 0.25 * vectors * sum_terms as f32 } else { 0.0 };
+            let mixed = match cover {
+                Cover { tail: Tail::Flat, .. } => 0.25 * vectors * sum_terms as f32,
+                _ if cover.group < cover.width => 0.25 * operands * sum_terms as f32 + vectors,
+                _ => 0.0,
+            };
             (vectors * sum_terms as f32, operands * sum_terms as f32, vectors + shuffles + mixed)
         };
         let rate = self.machine.multiplies_per_cycle();
@@ -302,6 +317,9 @@ fn waiting_sums(expr: &Expr) -> usize {
     match expr {
         Expr::Read(_) => 0,
         Expr::Apply(_, _, operands) => operands.iter().map(waiting_sums).sum(),
-        Expr::Sum(sum) => sum.seed.as_ref().map_or(0, waiting_sums).max(1),
+        // Not `waiting_sums(seed).max(1)`: optimised builds with Rust 1.95 drop a `max` around a tail call.
+        Expr::Sum(sum) => {
+            sum.seed.as_ref().filter(|seed| seed.sums().next().is_some()).map_or(1, waiting_sums)
+        }
     }
 }

@@ -180,6 +180,9 @@ impl Former<'_> {
         let node = &self.graph[id];
         match &node.kind {
             Kind::Input(_) => self.read(id, axes),
+            Kind::Constant(_) | Kind::Iota | Kind::Slice(_) | Kind::Concatenate(_) | Kind::Reduce(..) => {
+                unreachable!("no front end builds these")
+            }
             Kind::Permute(order) => self.operand(node.operands[0], &unpermuted(order, axes), draft),
             Kind::Broadcast(targets) => self.repeated_operand(
                 node.operands[0],

@@ -105,9 +105,10 @@ impl Orienter<'_> {
         let node = &self.old[id];
         let cost = match &node.kind {
             Kind::Contract(..) | Kind::Broadcast(_) => 0,
-            Kind::Input(_) | Kind::Reshape(_) => usize::from(!axes.is_sorted()),
+
             Kind::Permute(inner) => self.choose(node.operands[0], &compose(inner, axes)).1,
             Kind::Elementwise(..) => node.operands.iter().map(|&operand| self.choose(operand, axes).1).sum(),
+            _ => usize::from(!axes.is_sorted()),
         };
         self.costs.insert((id, axes.clone()), cost);
         cost
@@ -163,6 +164,15 @@ impl Orienter<'_> {
                     [0, 1].map(|side| self.absorb(node.operands[side], &maps.operands[side]));
                 let maps = Contraction { operands: [a_map, b_map], result: compose(&maps.result, axes) };
                 self.new.contract(maps, *freedom, [a, b])
+            }
+            Kind::Constant(_) | Kind::Iota | Kind::Slice(_) | Kind::Concatenate(_) | Kind::Reduce(..) => {
+                let operands = node
+                    .operands
+                    .iter()
+                    .map(|&operand| self.build(operand, &self.upright(operand)))
+                    .collect();
+                let value = self.new.add(node.kind.clone(), operands, node.ty.clone());
+                self.new.permute(value, axes)
             }
         };
         self.built.insert((id, axes.clone()), value);

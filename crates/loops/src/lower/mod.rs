@@ -26,6 +26,9 @@ pub use tile::Choices;
 use tile::Tiler;
 use view::{Origin, Storage, View};
 
+/// About how much a core has written that has not reached its cache.
+const STORE_QUEUE_BYTES: i64 = 640;
+
 /// The kernel that a plan describes.
 pub fn lower(plan: &Plan) -> Kernel {
     let mut lowering = Lowering::new(plan.machine, plan.symbols, &plan.buffers);
@@ -247,7 +250,17 @@ impl<'a> Lowering<'a> {
     }
 
     fn stage(&mut self, stage: &Stage, schedule: Schedule, panel: Option<Value>) -> Choices {
-        let value = stage.value.map(&mut |read| self.view(read, &stage.extents));
+        let value = stage.value.map(&mut |read| {
+            let view = self.view(read, &stage.extents);
+            if let (Storage::Memory(pointer), Role::Temporary) =
+                (&view.storage, self.buffers[read.buffer].role)
+            {
+                let is_small =
+                    self.builder.kernel.constant(view.span).is_some_and(|bytes| bytes <= STORE_QUEUE_BYTES);
+                self.builder.set_fresh(*pointer, is_small);
+            }
+            view
+        });
         let output = self.whole(stage.output);
         let reads_scratch = |read: &Read| {
             let buffer = &self.buffers[read.buffer];

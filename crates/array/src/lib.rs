@@ -1,0 +1,1 @@
+//! NumPy's operations, built on the graph.

@@ -1,0 +1,175 @@
+//! Plans a function, and builds `int NAME(sizes, inputs, results)` around its kernel.
+
+use itertools::{Itertools, iproduct};
+use matforge_emit::{Host, Machines, convert, emit};
+use matforge_ir::{Element, Extent, Function, Kind, Op, Parameter, Result};
+use matforge_llvm::{Builder, Module, Opcode, Predicate, Value};
+use matforge_loops::{Layout, Place, Port};
+use matforge_plan::{Compiled, Goal, Overlap, OverlapKind, Signature, Target, compile};
+
+/// What a compiled function returns. After a failure nothing has been written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(i32)]
+pub enum Status {
+    /// The results are written.
+    Success = 0,
+    /// There was no memory for temporaries.
+    OutOfMemory = 1,
+    /// A size is negative, or a leading dimension is less than the size that it spans.
+    InvalidSize = 2,
+    /// `min` or `max` was taken along an axis of size 0.
+    EmptyReduction = 3,
+}
+
+/// Whether a result may share memory with an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aliasing {
+    /// It may, as in C.
+    Possible,
+    /// The caller rules it out, as Rust's references do.
+    None,
+}
+
+/// One parameter of the C function.
+#[derive(Clone, Copy, Debug)]
+pub enum Argument<'a> {
+    /// The run-time size of this name, as an `int64_t`.
+    Size(&'a str),
+    /// A scalar input, by value, in this type: f16 and bf16 go as f32.
+    Scalar(&'a Parameter, Element),
+    /// A pointer to an input.
+    Input(&'a Parameter),
+    /// A pointer to a result.
+    Result(&'a Parameter),
+    /// The leading dimension of the array before it, in elements, as an `int64_t`.
+    LeadingDimension(&'a Parameter),
+}
+
+/// The parameters of the C function, in order.
+pub fn arguments(function: &Function) -> Vec<Argument<'_>> {
+    let inputs = function.inputs.iter().map(|input| match (input.ty.rank(), input.ty.element) {
+        (0, Element::F16 | Element::BF16) => (input, Argument::Scalar(input, Element::F32)),
+        (0, element) => (input, Argument::Scalar(input, element)),
+        _ => (input, Argument::Input(input)),
+    });
+    let arrays = inputs.chain(function.results.iter().map(|result| (result, Argument::Result(result))));
+    let with_stride = |(own, argument)| {
+        [argument]
+            .into_iter()
+            .chain(Some(own).filter(|own: &&Parameter| own.is_strided).map(Argument::LeadingDimension))
+    };
+    function.sizes.iter().map(|name| Argument::Size(name)).chain(arrays.flat_map(with_stride)).collect()
+}
+
+/// Adds `function` to a module that has its triple and data layout, under the name `symbol`, for a CPU and
+/// its extra features as LLVM spells them. The IR is ready for code generation with no further passes.
+pub fn define(
+    module: Module,
+    symbol: &str,
+    function: &Function,
+    [cpu, features]: [&str; 2],
+    aliasing: Aliasing,
+) -> Result<(matforge_llvm::Function, Compiled)> {
+    let (context, arguments) = (module.context(), arguments(function));
+    let types = arguments.iter().map(|argument| match *argument {
+        Argument::Size(_) | Argument::LeadingDimension(_) => context.int(64),
+        Argument::Scalar(_, Element::Bool) => context.int(8),
+        Argument::Scalar(_, element) => context.element(element),
+        Argument::Input(_) | Argument::Result(_) => context.pointer(0),
+    });
+    let defined = module.declare(symbol, context.int(32).function(&types.collect_vec()));
+    for (key, value) in [("target-cpu", cpu), ("target-features", features), ("probe-stack", "inline-asm")] {
+        defined.set_attribute(key, Some(value));
+    }
+    let target =
+        Target { machine: Machines::default().of(defined), goal: Goal::Speed, observes_flags: false };
+    let compiled = compile(&function.graph, &signature(function, aliasing), target)?;
+
+    let builder = Builder::at_end(defined.add_block());
+    let exit = |status: Status| {
+        let block = defined.add_block();
+        Builder::at_end(block).return_value(context.int(32).constant(status as i64));
+        block
+    };
+    let (mut symbols, mut operands, mut checks) = (vec![], vec![], vec![]);
+    let less = |a, b| builder.compare(Predicate::LLVMIntSLT, a, b);
+    for (argument, value) in arguments.iter().zip(defined.parameters()) {
+        match *argument {
+            Argument::Size(_) => {
+                checks.push((less(value, builder.index(0)), Status::InvalidSize));
+                symbols.push(value);
+            }
+            Argument::LeadingDimension(array) => {
+                let spanned = match array.ty.shape[array.order.axes(array.ty.rank())[0]] {
+                    Extent::Fixed(size) => builder.index(size as i64),
+                    Extent::Symbol(number) => symbols[number],
+                };
+                checks.push((less(value, spanned), Status::InvalidSize));
+                symbols.push(value);
+            }
+            Argument::Scalar(_, Element::Bool) => {
+                operands.push(convert(&builder, value, Element::UInt(8), Element::Bool))
+            }
+            Argument::Scalar(input, passed) => {
+                operands.push(convert(&builder, value, passed, input.ty.element))
+            }
+            Argument::Input(_) | Argument::Result(_) => operands.push(value),
+        }
+    }
+    let is_empty = |number: usize| (less(symbols[number], builder.index(1)), Status::EmptyReduction);
+    checks.extend(sizes_that_must_not_be_zero(function).map(is_empty));
+    for (status, failures) in &checks.into_iter().chunk_by(|&(_, status)| status) {
+        let failed: Option<Value> =
+            failures.map(|(failed, _)| failed).reduce(|a, b| builder.binary(Opcode::LLVMOr, a, b));
+        let next = defined.add_block();
+        builder.branch(failed.expect("a group is not empty"), exit(status), next);
+        builder.move_to(next);
+    }
+    // Sizes that the graph never mentions are not the kernel's.
+    symbols.truncate(compiled.plan.symbols);
+    emit(
+        &builder,
+        &compiled.kernel,
+        &[symbols, operands].concat(),
+        Host::Standalone { out_of_memory: exit(Status::OutOfMemory) },
+    );
+    builder.return_value(context.int(32).constant(Status::Success as i64));
+    Ok((defined, compiled))
+}
+
+fn signature(function: &Function, aliasing: Aliasing) -> Signature {
+    let mut strides = (function.sizes.len()..).map(Extent::Symbol);
+    let mut port = |parameter: &Parameter, is_input: bool| {
+        let mut layout = Layout::ordered(parameter.order, parameter.ty.rank());
+        if parameter.is_strided {
+            layout.axes[1].1 = strides.next();
+        }
+        let memory = Place::Memory { alignment: parameter.ty.element.bytes(), address_space: 0 };
+        Port {
+            layout,
+            place: if is_input && parameter.ty.rank() == 0 { Place::Registers(1) } else { memory },
+        }
+    };
+    let inputs = function.inputs.iter().map(|input| port(input, true)).collect_vec();
+    let outputs = function.results.iter().map(|result| port(result, false)).collect_vec();
+    let arrays =
+        function.inputs.iter().positions(|input| input.ty.rank() > 0 && aliasing == Aliasing::Possible);
+    let pairs = iproduct!(arrays, 0..outputs.len());
+    let overlaps =
+        pairs.map(|(input, output)| Overlap { input, output, kind: OverlapKind::Possible }).collect();
+    Signature { inputs, outputs, overlaps }
+}
+
+/// NumPy refuses `min` and `max` of nothing.
+fn sizes_that_must_not_be_zero(function: &Function) -> impl Iterator<Item = usize> {
+    let graph = &function.graph;
+    let extents = graph.nodes().flat_map(move |(_, node)| match &node.kind {
+        Kind::Reduce(Op::Min | Op::Max, axes, _) => {
+            axes.iter().map(|&axis| graph[node.operands[0]].ty.shape[axis]).collect()
+        }
+        _ => vec![],
+    });
+    extents
+        .filter_map(|extent| if let Extent::Symbol(number) = extent { Some(number) } else { None })
+        .unique()
+}

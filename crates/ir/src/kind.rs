@@ -1,0 +1,176 @@
+//! The operations of the graph.
+
+use std::ops::BitAnd;
+use std::sync::Arc;
+
+use crate::Order;
+
+/// What an operation may do that can change how its result is rounded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Freedom {
+    /// A product and a sum may round once.
+    pub fuse: bool,
+    /// Sums and products may be taken in any order.
+    pub reorder: bool,
+}
+
+impl Freedom {
+    /// Source order, with every step rounded.
+    pub const NONE: Self = Self { fuse: false, reorder: false };
+    /// What BLAS takes, and what wrapping integers always allow.
+    pub const ALL: Self = Self { fuse: true, reorder: true };
+}
+
+impl BitAnd for Freedom {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self { fuse: self.fuse && other.fuse, reorder: self.reorder && other.reorder }
+    }
+}
+
+/// An elementwise operation that only its front end can compute. Rewrites move it but never look inside.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct External {
+    /// What the printer calls it.
+    pub name: String,
+    /// Its place in the front end's table.
+    pub index: usize,
+    /// It can trap or raise a visible flag, so it must never see made-up values in spare vector lanes.
+    pub traps: bool,
+}
+
+/// An elementwise operation.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// `-a`
+    Neg,
+    /// `a + b`
+    Add,
+    /// `a - b`
+    Sub,
+    /// `a * b`
+    Mul,
+    /// `a * b + c`, rounded once where the target can.
+    MulAdd,
+    /// `a / b`, of floats.
+    Div,
+    /// `|a|`. The least signed integer stays as it is.
+    Abs,
+    /// The square root of a float.
+    Sqrt,
+    /// `e` to the power of a float.
+    Exp,
+    /// The hyperbolic tangent of a float.
+    Tanh,
+    /// The lesser, or NaN if either is. Of truth values, `and`.
+    Min,
+    /// The greater, or NaN if either is. Of truth values, `or`.
+    Max,
+    /// A comparison, whose result is a truth value. Only `NotEqual` holds of NaN.
+    Compare(Comparison),
+    /// `b` where the truth value `a` holds, else `c`.
+    Select,
+    /// The operand in the result's type. Floats round to nearest, integers wrap, a float becomes an integer
+    /// by truncation and saturation (NaN gives 0), and anything but zero is true.
+    Convert,
+    /// Anything else.
+    External(External),
+}
+
+impl Op {
+    /// The number of operands, unless the operation is external.
+    pub fn arity(&self) -> Option<usize> {
+        match self {
+            Self::Neg | Self::Abs | Self::Sqrt | Self::Exp | Self::Tanh | Self::Convert => Some(1),
+            Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Min | Self::Max | Self::Compare(_) => {
+                Some(2)
+            }
+            Self::MulAdd | Self::Select => Some(3),
+            Self::External(_) => None,
+        }
+    }
+}
+
+/// How two values are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    /// `a == b`
+    Equal,
+    /// `a != b`
+    NotEqual,
+    /// `a < b`
+    Less,
+    /// `a <= b`
+    LessOrEqual,
+}
+
+/// The elements that a slice takes from one axis: `start`, `start + step`, and so on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    /// The first.
+    pub start: usize,
+    /// The distance to the next. It is not zero.
+    pub step: isize,
+}
+
+impl Window {
+    /// From the start, with none left out. An axis whose size is known only at run time takes no other.
+    pub const WHOLE: Self = Self { start: 0, step: 1 };
+}
+
+/// A sum of products over loops. Each map gives the loop that indexes each axis.
+///
+/// Loops that the result lacks are summed in ascending order, the lowest-numbered outermost.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Contraction {
+    /// The maps of the two operands.
+    pub operands: [Vec<usize>; 2],
+    /// The map of the result.
+    pub result: Vec<usize>,
+}
+
+impl Contraction {
+    /// The matrix product, with loops m, n, k.
+    pub fn matmul() -> Self {
+        Self { operands: [vec![0, 2], vec![2, 1]], result: vec![0, 1] }
+    }
+
+    /// The number of loops.
+    pub fn loops(&self) -> usize {
+        self.operands.iter().flatten().max().map_or(0, |last| last + 1)
+    }
+
+    /// The loops that are summed, outermost first.
+    pub fn summed(&self) -> impl Iterator<Item = usize> {
+        (0..self.loops()).filter(|index| !self.result.contains(index))
+    }
+}
+
+/// What a node computes from its operands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// The graph's input of this number.
+    Input(usize),
+    /// The bits of each element, in row-major order. See [`Scalar::to_bits`](crate::Scalar::to_bits).
+    Constant(Arc<[u64]>),
+    /// 0, 1, 2, … in a 32-bit integer vector.
+    Iota,
+    /// An operation on operands that all have the result's shape.
+    Elementwise(Op, Freedom),
+    /// Operand axis `i` is indexed by result axis `axes[i]`, and the operand is repeated along the others. An
+    /// operand axis of size 1 is repeated too. Naming a result axis twice takes a diagonal.
+    Broadcast(Vec<usize>),
+    /// Result axis `i` is operand axis `axes[i]`, as in NumPy's `transpose`.
+    Permute(Vec<usize>),
+    /// The same elements, numbered in this order, in another shape.
+    Reshape(Order),
+    /// Part of the operand: a window on each axis, as long as the result's axis.
+    Slice(Vec<Window>),
+    /// The operands, one after another along this axis, where their sizes must be known.
+    Concatenate(usize),
+    /// Combines the elements along these ascending axes, which the result lacks, by `Add`, `Min` or `Max`.
+    Reduce(Op, Vec<usize>, Freedom),
+    /// Any product of two operands.
+    Contract(Contraction, Freedom),
+}
