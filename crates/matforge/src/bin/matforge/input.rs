@@ -1,42 +1,18 @@
-//! The `matforge` command.
-
-mod files;
-mod module;
+//! The file that a command reads, and the options that say how.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clap::{Args, Parser, ValueEnum};
+use clap::{Args, ValueEnum};
 use matforge_ir::Order;
 use matforge_lift::{FunctionReport, Options, lower_module};
 use matforge_llvm::inkwell::context::Context;
 use matforge_llvm::inkwell::module::Module;
 
-/// A matrix compiler.
-#[derive(Parser)]
-#[command(version)]
-enum Command {
-    /// Replace the matrix intrinsics of LLVM IR with tuned vector code
-    Lower {
-        #[command(flatten)]
-        input: Input,
-        /// Where to write: bitcode if it ends in .bc, else text; - is standard output
-        #[arg(short, long, value_name = "OUT")]
-        output: PathBuf,
-    },
-    /// Show each expression before and after rewriting, its plan and its estimated cost
-    Explain {
-        #[command(flatten)]
-        input: Input,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
-}
+use crate::{files, module};
 
 #[derive(Args)]
-struct Input {
+pub struct Input {
     /// LLVM IR, as text or bitcode; - is standard input
     file: PathBuf,
     /// The CPU to compile for, in place of the module's own: native, or an LLVM name such as x86-64-v3
@@ -60,7 +36,7 @@ enum MatrixLayout {
 }
 
 impl Input {
-    fn lower<'a>(&self, context: &'a Context, report: bool) -> Result<(Module<'a>, Vec<FunctionReport>)> {
+    pub fn lower<'a>(&self, context: &'a Context, report: bool) -> Result<(Module<'a>, Vec<FunctionReport>)> {
         let name = files::display_name(&self.file);
         let module = module::parse(context, &files::read(&self.file)?, &name)?;
         module::retarget(&module, self.target.as_deref(), self.triple.as_deref())?;
@@ -84,37 +60,5 @@ impl Input {
             )));
         }
         Ok((module, reports))
-    }
-}
-
-fn run(command: Command) -> Result<()> {
-    let context = Context::create();
-    match command {
-        Command::Lower { input, output } => {
-            let (module, _) = input.lower(&context, false)?;
-            let is_bitcode = output.extension().is_some_and(|extension| extension == "bc");
-            files::write(&output, &module::serialize(&module, is_bitcode))
-        }
-        Command::Explain { input, json } => {
-            let (_, functions) = input.lower(&context, true)?;
-            let text = match &functions[..] {
-                _ if json => {
-                    serde_json::to_string_pretty(&serde_json::json!({ "functions": functions }))? + "\n"
-                }
-                [] => "no matrix code\n".to_owned(),
-                _ => functions.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"),
-            };
-            files::write("-".as_ref(), text.as_bytes())
-        }
-    }
-}
-
-fn main() -> ExitCode {
-    match run(Command::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("matforge: error: {error:#}");
-            ExitCode::FAILURE
-        }
     }
 }

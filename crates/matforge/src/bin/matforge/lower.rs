@@ -1,0 +1,26 @@
+//! `matforge lower`: the pass alone, from LLVM IR to LLVM IR.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use matforge_llvm::inkwell::context::Context;
+
+use crate::input::Input;
+use crate::{files, module};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// Where to write: bitcode if it ends in .bc, else text; - is standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+}
+
+pub fn run(Arguments { input, output }: Arguments) -> Result<()> {
+    let context = Context::create();
+    let (module, _) = input.lower(&context, false)?;
+    let is_bitcode = output.extension().is_some_and(|extension| extension == "bc");
+    files::write(&output, &module::serialize(&module, is_bitcode))
+}

@@ -1,0 +1,35 @@
+//! The `matforge` command. Each subcommand is a file with its `Arguments` and a `run` function.
+
+mod explain;
+mod files;
+mod input;
+mod lower;
+mod module;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A matrix compiler.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Show each expression before and after rewriting, its plan and its estimated cost
+    Explain(explain::Arguments),
+    /// Replace the matrix intrinsics of LLVM IR with tuned vector code
+    Lower(lower::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Explain(arguments) => explain::run(arguments),
+        Command::Lower(arguments) => lower::run(arguments),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("matforge: error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
