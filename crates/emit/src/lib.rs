@@ -1,9 +1,11 @@
 //! Translates the loop IR to LLVM IR, one instruction at a time. It makes no choice about tiling, and emits
 //! only target-independent IR.
 
+mod arithmetic;
 mod convert;
 mod fences;
 mod heap;
+mod math;
 mod target;
 mod translate;
 pub mod vectors;

@@ -6,6 +6,9 @@ use matforge_llvm::{Block, Builder, Context, Opcode, Predicate, Type, Value};
 use matforge_loops::Kernel;
 use matforge_loops::code::{self, Access, IndexOp, Inst, SCRATCH_ALIGNMENT, Ty};
 
+use crate::arithmetic::{compute, constant};
+use crate::convert::{carrier, convert};
+use crate::heap::stack_memory;
 use crate::{HeapBlock, MAX_STACK_BYTES, fences, has_heap, vectors};
 
 /// The LLVM type of a value of the loop IR.
@@ -35,7 +38,7 @@ pub enum Host<'a> {
 
 /// Builds `kernel` at the builder's position, and returns the values that it returns.
 ///
-/// Unless the kernel [is straight](Kernel::is_straight), the builder must be at the end of an entry block.
+/// Unless the kernel [is straight](Kernel::is_straight), the builder must be at the end of a block, outside any loop.
 
 pub fn emit(builder: &Builder, kernel: &Kernel, arguments: &[Value], host: Host) -> Vec<Value> {
     let mut translator =
@@ -78,13 +81,20 @@ impl Translator<'_> {
         self.values[value.index()].expect("an operand is built before its user")
     }
 
+    fn carrier(&self, element: Element) -> Element {
+        if let Host::Standalone { .. } = self.host { carrier(element) } else { element }
+    }
+
     fn address(&self, access: &Access) -> Value {
         self.builder.offset(self.value(access.pointer), self.builder.index(access.offset))
     }
 
     fn translate(&mut self, inst: &Inst, ty: Ty) -> Option<Value> {
         let builder = self.builder;
-        let result = llvm_type(builder.context, ty);
+        let result = llvm_type(
+            builder.context,
+            if let Ty::Vector(element, lanes) = ty { Ty::Vector(self.carrier(element), lanes) } else { ty },
+        );
         let operands = inst.operands().iter().map(|&operand| self.value(operand)).collect_vec();
         Some(match inst {
             Inst::Parameter(number) => self.arguments[*number],
@@ -118,7 +128,33 @@ impl Translator<'_> {
                 builder.negate_float(result.zero())
             }
             Inst::Zero { .. } => result.zero(),
-            Inst::Compute(op, _) => self.compute(op, &operands, result),
+            Inst::Constant(bits) => constant(builder, result.element()?, bits, result.lanes().is_some()),
+            Inst::Table(element, bits) => {
+                let stored =
+                    if *element == Element::Bool { Element::UInt(8) } else { self.carrier(*element) };
+                builder
+                    .function()
+                    .module()
+                    .add_constant(constant(builder, stored, bits, true), SCRATCH_ALIGNMENT)
+            }
+            Inst::Spread(_) => {
+                let scalar = builder.resize(operands[0], result.scalar());
+                vectors::shuffle(builder, [scalar, scalar], &vec![Some(0); result.lanes().unwrap_or(1)])
+            }
+            Inst::Compute(Op::External(external), _) => match self.host {
+                Host::Embedded(build) => build(builder, external.index, &operands, result),
+                Host::Standalone { .. } => unreachable!("only LLVM IR has external operations"),
+            },
+            Inst::Compute(op, sources) => {
+                let (Ty::Vector(from, _), Ty::Vector(to, _)) = (self.kernel.ty(*sources.last()?), ty) else {
+                    return None;
+                };
+                if *op == Op::Convert {
+                    convert(builder, operands[0], from, to)
+                } else {
+                    compute(builder, op, from, &operands)
+                }
+            }
             Inst::Loop { count, .. } => {
                 self.begin_loop(operands[0], self.kernel.constant(*count).is_none_or(|count| count == 0))
             }
@@ -157,11 +193,14 @@ impl Translator<'_> {
 
     fn scratch(&mut self, bytes: Value) -> Value {
         let must_use_stack = !has_heap(self.builder.function().module());
-        match bytes.as_constant().map(|bytes| bytes as usize) {
-            Some(bytes) if bytes <= MAX_STACK_BYTES || must_use_stack => {
-                self.builder.alloca(bytes, SCRATCH_ALIGNMENT)
+        match (bytes.as_constant().map(|bytes| bytes as usize), self.host) {
+            (Some(bytes), _) if bytes <= MAX_STACK_BYTES || must_use_stack => {
+                stack_memory(self.builder.function(), bytes)
             }
-            _ => self.heap.insert(HeapBlock::allocate(self.builder, bytes)).start,
+            (_, Host::Embedded(_)) => self.heap.insert(HeapBlock::allocate(self.builder, bytes)).start,
+            (_, Host::Standalone { out_of_memory }) => {
+                self.heap.insert(HeapBlock::allocate_unless_small(self.builder, bytes, out_of_memory)).start
+            }
         }
     }
 
@@ -172,29 +211,6 @@ impl Translator<'_> {
         };
         let both = [starts_before_end(ranges[0], &ranges[2..]), starts_before_end(ranges[2], ranges)];
         builder.resize(builder.binary(Opcode::LLVMAnd, both[0], both[1]), builder.context.int(64))
-    }
-
-    /// No operation carries a fast-math flag: the order is chosen already, and LLVM would undo it.
-    fn compute(&self, op: &Op, operands: &[Value], result: Type) -> Value {
-        let builder = self.builder;
-        let is_float = result.element().is_some_and(Element::is_float);
-        let binary = |float, int, a, b| builder.binary(if is_float { float } else { int }, a, b);
-        match op {
-            Op::Neg if is_float => builder.negate_float(operands[0]),
-            Op::Neg => builder.binary(Opcode::LLVMSub, result.zero(), operands[0]),
-            Op::Add => binary(Opcode::LLVMFAdd, Opcode::LLVMAdd, operands[0], operands[1]),
-            Op::Sub => binary(Opcode::LLVMFSub, Opcode::LLVMSub, operands[0], operands[1]),
-            Op::Mul => binary(Opcode::LLVMFMul, Opcode::LLVMMul, operands[0], operands[1]),
-            Op::MulAdd if is_float => builder.intrinsic("llvm.fmuladd", result, operands),
-            Op::MulAdd => {
-                self.compute(&Op::Add, &[self.compute(&Op::Mul, operands, result), operands[2]], result)
-            }
-            Op::External(external) => match self.host {
-                Host::Embedded(build) => build(builder, external.index, operands, result),
-                Host::Standalone { .. } => unreachable!("only LLVM IR has external operations"),
-            },
-            _ => unreachable!("no front end builds these"),
-        }
     }
 
     fn begin_loop(&mut self, count: Value, is_guarded: bool) -> Value {

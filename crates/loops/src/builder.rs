@@ -1,7 +1,10 @@
 //! Builds loop IR, folding constants and sharing equal instructions as it goes.
 
+use std::sync::Arc;
+
 use matforge_ir::{Element, Op};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::Machine;
 use crate::code::{Access, IndexOp, Inst, Kernel, Mask, SCRATCH_ALIGNMENT, Ty, Value};
@@ -18,6 +21,8 @@ struct Facts {
 }
 
 const UNKNOWN: Facts = Facts { granule: 1, base_alignment: 1, is_fresh: false };
+
+const ALIGNED: Facts = Facts { granule: SCRATCH_ALIGNMENT, base_alignment: SCRATCH_ALIGNMENT, ..UNKNOWN };
 
 pub struct Builder {
     pub machine: Machine,
@@ -116,8 +121,7 @@ impl Builder {
     }
 
     pub fn scratch(&mut self, bytes: Value) -> Value {
-        let facts = Facts { granule: SCRATCH_ALIGNMENT, base_alignment: SCRATCH_ALIGNMENT, ..UNKNOWN };
-        self.push(Inst::Scratch(bytes), Ty::Pointer(0), facts)
+        self.push(Inst::Scratch(bytes), Ty::Pointer(0), ALIGNED)
     }
 
     pub fn offset(&mut self, pointer: Value, bytes: Value) -> Value {
@@ -229,6 +233,20 @@ impl Builder {
 
     pub fn zero(&mut self, element: Element, lanes: usize, negative: bool) -> Value {
         self.shared(Inst::Zero { negative }, Ty::Vector(element, lanes), UNKNOWN)
+    }
+
+    pub fn constant(&mut self, element: Element, lanes: impl Iterator<Item = u64>) -> Value {
+        let bits: SmallVec<_> = lanes.collect();
+        let ty = Ty::Vector(element, bits.len());
+        self.shared(Inst::Constant(bits), ty, UNKNOWN)
+    }
+
+    pub fn table(&mut self, element: Element, bits: Arc<[u64]>) -> Value {
+        self.push(Inst::Table(element, bits), Ty::Pointer(0), ALIGNED)
+    }
+
+    pub fn spread(&mut self, index: Value, element: Element, lanes: usize) -> Value {
+        self.shared(Inst::Spread(index), Ty::Vector(element, lanes), UNKNOWN)
     }
 
     pub fn compute(&mut self, op: Op, element: Element, operands: &[Value]) -> Value {

@@ -1,5 +1,7 @@
 //! The loop IR: a flat list of instructions in SSA form, with loops bracketed by `Loop` and `End`.
 
+use std::sync::Arc;
+
 use matforge_ir::{Element, Op};
 use smallvec::SmallVec;
 
@@ -96,6 +98,12 @@ pub enum Inst {
         /// -0.0, which no float sum can notice as its starting value.
         negative: bool,
     },
+    /// The bits of each lane.
+    Constant(SmallVec<[u64; 4]>),
+    /// The address of constant elements, given by their bits, aligned to [`SCRATCH_ALIGNMENT`].
+    Table(Element, Arc<[u64]>),
+    /// An index, in every lane.
+    Spread(Value),
     /// An operation on each lane.
     Compute(Op, SmallVec<[Value; 3]>),
     /// Runs the instructions up to the matching `End`. Its value counts the iterations from zero.
@@ -120,8 +128,14 @@ impl Inst {
     /// The values that the instruction reads.
     pub fn operands(&self) -> SmallVec<[Value; 4]> {
         match self {
-            Self::Parameter(_) | Self::Index(_) | Self::Zero { .. } | Self::End => SmallVec::new(),
+            Self::Parameter(_)
+            | Self::Index(_)
+            | Self::Zero { .. }
+            | Self::Constant(_)
+            | Self::Table(..)
+            | Self::End => SmallVec::new(),
             Self::Scratch(value)
+            | Self::Spread(value)
             | Self::Opaque(value)
             | Self::Carried(value)
             | Self::Loop { count: value, .. } => SmallVec::from_slice(&[*value]),

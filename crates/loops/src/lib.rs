@@ -20,4 +20,4 @@ pub use lower::{Choices, Trial, lower, try_stage};
 pub use machine::{Features, Machine};
 pub use plan::{Buffer, Detour, Plan, Role, Step};
 pub use schedule::{Assembly, Cover, Schedule, Tail};
-pub use stage::{Expr, Read, Stage, Sum};
+pub use stage::{Expr, Index, Read, Stage, Sum};

@@ -1,16 +1,20 @@
 //! Everything that the planner decides about one kernel.
 
+use std::sync::Arc;
+
 use matforge_ir::Type;
 
 use crate::{Home, Machine, Place, Schedule, Stage};
 
 /// Who owns a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     /// The caller passes it in.
     Input(Place),
     /// The caller gets it back.
     Output(Place),
+    /// It is part of the code: these are the bits of its elements.
+    Constant(Arc<[u64]>),
     /// It exists only within the kernel.
     Temporary,
 }

@@ -1,16 +1,47 @@
 //! A stage: one buffer computed from others, in one pass.
 
 use matforge_ir::{Element, Extent, Freedom, Op, Order};
+use smallvec::SmallVec;
 
 /// What is computed, with no word on how. `R` is how it refers to an operand.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Expr<R = Read> {
     /// An element of a buffer.
     Read(R),
+    /// The same bits everywhere.
+    Constant(Element, u64),
+    /// The position along axis 0 of the stage, as an i32.
+    Position,
     /// An elementwise operation, and the type of its result.
     Apply(Op, Element, Vec<Expr<R>>),
-    /// A sum of products.
+    /// A sum of products, or another reduction.
     Sum(Box<Sum<R>>),
+}
+
+/// A position along one axis of a buffer: `start + step * axis`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Index {
+    /// The axis of the stage that moves it, if any.
+    pub axis: Option<usize>,
+    /// Where it starts.
+    pub start: usize,
+    /// How far it moves.
+    pub step: isize,
+}
+
+impl Index {
+    /// The first element, wherever the stage is.
+    pub const FIRST: Self = Self { axis: None, start: 0, step: 1 };
+
+    /// The position along an axis of the stage.
+    pub fn along(axis: usize) -> Self {
+        Self { axis: Some(axis), ..Self::FIRST }
+    }
+
+    /// Each of the first `rank` axes of the stage.
+    pub fn identity(rank: usize) -> Vec<Self> {
+        (0..rank).map(Self::along).collect()
+    }
 }
 
 /// An element of a buffer, chosen by the axes of the stage.
@@ -18,19 +49,28 @@ pub enum Expr<R = Read> {
 pub struct Read {
     /// The buffer.
     pub buffer: usize,
-    /// The axis of the stage that indexes each axis of the buffer.
-    pub axes: Vec<usize>,
-    /// The buffer is dense in this order, and is read as if its shape were that of `axes`.
-    pub reshape: Option<Order>,
+    /// The position along each of its axes.
+    pub index: Vec<Index>,
+    /// The buffer is dense in this order, and is read as if it had this shape.
+    pub reshape: Option<(Order, Vec<Extent>)>,
 }
 
-/// `seed ± Σ factors[0] * factors[1]`
+impl Read {
+    /// Each element of a buffer in turn.
+    pub fn whole(buffer: usize, rank: usize) -> Self {
+        Self { buffer, index: Index::identity(rank), reshape: None }
+    }
+}
+
+/// `seed ± Σ factors[0] * factors[1]`, or a reduction of one factor.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Sum<R = Read> {
     /// The axes that are summed, outermost first.
     pub axes: Vec<usize>,
-    /// What is multiplied. They hold no sums.
-    pub factors: [Expr<R>; 2],
+    /// The one or two values whose product is a term. They hold no sums.
+    pub factors: Vec<Expr<R>>,
+    /// How terms are combined: `Add`, `Min` or `Max`.
+    pub combiner: Op,
     /// What the sum starts from.
     pub seed: Option<Expr<R>>,
     /// The products are subtracted.
@@ -43,12 +83,12 @@ pub struct Sum<R = Read> {
 
 impl<R> Expr<R> {
     /// The expression and all within it.
-    pub fn parts(&self) -> Vec<&Self> {
-        let mut parts = vec![self];
+    pub fn parts(&self) -> SmallVec<[&Self; 8]> {
+        let mut parts = SmallVec::<[&Self; 8]>::from_slice(&[self]);
         let mut next = 0;
         while let Some(&part) = parts.get(next) {
             match part {
-                Self::Read(_) => {}
+                Self::Read(_) | Self::Constant(..) | Self::Position => {}
                 Self::Apply(_, _, operands) => parts.extend(operands),
                 Self::Sum(sum) => parts.extend(sum.factors.iter().chain(&sum.seed)),
             }
@@ -75,6 +115,8 @@ impl<R> Expr<R> {
     pub fn map<S>(&self, replace: &mut impl FnMut(&R) -> S) -> Expr<S> {
         match self {
             Self::Read(read) => Expr::Read(replace(read)),
+            Self::Constant(element, bits) => Expr::Constant(*element, *bits),
+            Self::Position => Expr::Position,
             Self::Apply(op, element, operands) => Expr::Apply(
                 op.clone(),
                 *element,
@@ -82,7 +124,8 @@ impl<R> Expr<R> {
             ),
             Self::Sum(sum) => Expr::Sum(Box::new(Sum {
                 axes: sum.axes.clone(),
-                factors: [sum.factors[0].map(replace), sum.factors[1].map(replace)],
+                factors: sum.factors.iter().map(|factor| factor.map(replace)).collect(),
+                combiner: sum.combiner.clone(),
                 seed: sum.seed.as_ref().map(|seed| seed.map(replace)),
                 is_negated: sum.is_negated,
                 element: sum.element,
@@ -95,7 +138,7 @@ impl<R> Expr<R> {
 impl Expr {
     /// Whether the value changes along an axis of the stage.
     pub fn depends_on(&self, axis: Option<usize>) -> bool {
-        axis.is_some_and(|axis| self.reads().any(|read| read.axes.contains(&axis)))
+        axis.is_some() && self.reads().any(|read| read.index.iter().any(|index| index.axis == axis))
     }
 }
 
@@ -104,6 +147,8 @@ impl Expr {
 pub struct Stage {
     /// The buffer that is written.
     pub output: usize,
+    /// Where the stage's part of that buffer starts, if other stages write other parts.
+    pub corner: Option<Vec<usize>>,
     /// The number of axes of that buffer.
     pub rank: usize,
     /// The extent of each axis: those of the output, then those that are summed.
@@ -117,8 +162,15 @@ pub struct Stage {
 impl Stage {
     /// Copies one buffer to another of the same shape.
     pub fn copy(from: usize, to: usize, shape: &[Extent]) -> Self {
-        let value = Expr::Read(Read { buffer: from, axes: (0..shape.len()).collect(), reshape: None });
-        Self { output: to, rank: shape.len(), extents: shape.to_vec(), value, needs_real_lanes: false }
+        let value = Expr::Read(Read::whole(from, shape.len()));
+        Self {
+            output: to,
+            corner: None,
+            rank: shape.len(),
+            extents: shape.to_vec(),
+            value,
+            needs_real_lanes: false,
+        }
     }
 
     /// The extent of an axis, or what it is taken to be if it is known only at run time. No axis has extent 1.

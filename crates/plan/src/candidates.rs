@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use matforge_ir::{Element, Extent};
-use matforge_loops::{Assembly, Buffer, Cover, Expr, Machine, Schedule, Stage, Sum, Tail};
+use matforge_loops::{Assembly, Buffer, Cover, Expr, Machine, Read, Role, Schedule, Stage, Sum, Tail};
 
 /// The most vector multiply-adds that are worth writing out with no loop. Beyond this, code that must be
 /// decoded again and again loses to loops.
@@ -28,10 +28,20 @@ pub struct Candidate {
 pub fn lanes_of(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
     let element = |part: &Expr| match part {
         Expr::Read(read) => buffers[read.buffer].ty.element,
-        Expr::Apply(_, element, _) => *element,
+        Expr::Apply(_, element, _) | Expr::Constant(element, _) => *element,
+        Expr::Position => Element::Int(32),
         Expr::Sum(sum) => sum.element,
     };
     stage.value.parts().into_iter().map(|part| machine.lanes(element(part))).min().unwrap_or(1)
+}
+
+/// The axis of a stage along which a read moves through the least memory.
+pub fn fastest_axis(read: &Read, buffers: &[Buffer], extents: &[Extent]) -> Option<usize> {
+    let order = match read.reshape {
+        Some((order, _)) => order.axes(read.index.len()),
+        None => buffers[read.buffer].home.layout.axes.iter().map(|&(axis, _)| axis).collect(),
+    };
+    order.into_iter().filter_map(|axis| read.index[axis].axis).find(|&axis| extents[axis] != Extent::Fixed(1))
 }
 
 fn terms(stage: &Stage, sum: &Sum) -> usize {
@@ -41,7 +51,7 @@ fn terms(stage: &Stage, sum: &Sum) -> usize {
 /// The operations per element of the output.
 fn operations(stage: &Stage) -> usize {
     let count = |part: &Expr| match part {
-        Expr::Read(_) => 0,
+        Expr::Read(_) | Expr::Constant(..) | Expr::Position => 0,
         Expr::Apply(..) => 1,
         Expr::Sum(sum) => terms(stage, sum),
     };
@@ -118,15 +128,7 @@ impl Lister<'_> {
 
     /// The axis of the stage along which the elements of an operand are adjacent.
     fn fastest_axis(&self, expr: &Expr) -> Option<usize> {
-        let read = expr.reads().find(|read| !read.axes.is_empty())?;
-        let order = match read.reshape {
-            Some(order) => order.axes(read.axes.len()),
-            None => self.buffers[read.buffer].home.layout.axes.iter().map(|&(axis, _)| axis).collect(),
-        };
-        order
-            .into_iter()
-            .map(|axis| read.axes[axis])
-            .find(|&axis| self.stage.extents[axis] != Extent::Fixed(1))
+        expr.reads().find_map(|read| fastest_axis(read, self.buffers, &self.stage.extents))
     }
 
     fn axis_pairs(&self) -> Vec<(Option<usize>, Option<usize>)> {
@@ -227,6 +229,23 @@ impl Lister<'_> {
         Some(self.complete(schedule))
     }
 
+    /// How many arrays outside the products, the output among them, do not have adjacent elements along the rows.
+    fn turned_operands(&self, row_axis: Option<usize>) -> usize {
+        let (stage, output) = (self.stage, Read::whole(self.stage.output, self.stage.rank));
+        let is_outer =
+            |read: &&Read| read.index.iter().all(|index| index.axis.is_none_or(|axis| axis < stage.rank));
+        let reads = stage
+            .value
+            .reads()
+            .filter(is_outer)
+            .chain((self.buffers[stage.output].role != Role::Temporary).then_some(&output));
+        let moves = |read: &&Read| read.index.iter().any(|index| index.axis == row_axis);
+        reads
+            .filter(moves)
+            .filter(|read| fastest_axis(read, self.buffers, &stage.extents) != row_axis)
+            .count()
+    }
+
     /// Fills in what follows from the tile, and guesses the time.
     fn complete(&self, mut schedule: Schedule) -> Candidate {
         let Schedule { row_axis, column_axis, cover, .. } = schedule;
@@ -275,7 +294,9 @@ impl Lister<'_> {
         if reorders && 2 * per_tile <= SUMS_IN_FLIGHT && steps >= 8 {
             schedule.partial_sums = 2;
         }
-        schedule.depth = if steps * per_tile <= MAX_ITERATION_WORK {
+        let has_fixed_terms =
+            self.stage.extents[self.stage.rank..].iter().all(|extent| extent.fixed().is_some());
+        schedule.depth = if steps * per_tile <= MAX_ITERATION_WORK && has_fixed_terms {
             steps.max(1)
         } else if schedule.gather == Assembly::Shuffles {
             self.machine.segment_lanes(element).clamp(2, 8)
@@ -304,10 +325,12 @@ impl Lister<'_> {
             };
             (vectors * sum_terms as f32, operands * sum_terms as f32, vectors + shuffles + mixed)
         };
+        let turning = self.turned_operands(row_axis) as f32 * (rows * columns) as f32 * 0.4;
         let rate = self.machine.multiplies_per_cycle();
         let waiting =
             if per_tile * schedule.partial_sums < SUMS_IN_FLIGHT { 2.0 * tiles * steps as f32 } else { 0.0 };
-        let guess = (multiplies / rate).max(loads / 2.0).max(waiting) + 0.15 * loads + 0.7 * extra + tiles;
+        let guess =
+            (multiplies / rate).max(loads / 2.0).max(waiting) + 0.15 * loads + 0.7 * extra + turning + tiles;
         Candidate { schedule, bound: repeats * multiplies / rate, guess: repeats * guess }
     }
 }
@@ -315,7 +338,7 @@ impl Lister<'_> {
 /// The most sums whose tiles are in registers at once.
 fn waiting_sums(expr: &Expr) -> usize {
     match expr {
-        Expr::Read(_) => 0,
+        Expr::Read(_) | Expr::Constant(..) | Expr::Position => 0,
         Expr::Apply(_, _, operands) => operands.iter().map(waiting_sums).sum(),
         // Not `waiting_sums(seed).max(1)`: optimised builds with Rust 1.95 drop a `max` around a tail call.
         Expr::Sum(sum) => {

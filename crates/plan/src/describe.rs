@@ -12,6 +12,7 @@ pub fn describe(plan: &Plan, input_names: &[String]) -> Vec<String> {
         match plan.buffers[buffer].role {
             Role::Input(_) => input_names[number].clone(),
             Role::Output(_) => format!("result{number}"),
+            Role::Constant(_) => format!("constant{number}"),
             Role::Temporary => format!("temp{number}"),
         }
     };

@@ -4,8 +4,10 @@
 mod candidates;
 mod describe;
 mod overlap;
+mod program;
 mod search;
 mod stages;
+mod views;
 
 use matforge_ir::{Error, Extent, Graph, Result};
 use matforge_loops::{Estimate, Kernel, Machine, Plan, Port, lower};
@@ -59,6 +61,14 @@ pub struct Compiled {
 
 /// Rewrites, plans and lowers a graph.
 pub fn compile(graph: &Graph, signature: &Signature, target: Target) -> Result<Compiled> {
+    // The passes recurse along the graph, which may be one long chain.
+    let stack = STACK_BYTES_PER_NODE * graph.nodes().len() + (256 << 10);
+    stacker::maybe_grow(stack, 2 * stack, || find_best(graph, signature, target))
+}
+
+const STACK_BYTES_PER_NODE: usize = 8 << 10;
+
+fn find_best(graph: &Graph, signature: &Signature, target: Target) -> Result<Compiled> {
     graph.verify()?;
     let symbols = count_symbols(graph, signature);
     let mut best: Option<Compiled> = None;

@@ -44,7 +44,7 @@ fn is_hazard(plan: &Plan, overlap: &Overlap, output: usize) -> bool {
     let is_in_step = |read: &Read| {
         let is_same =
             overlap.kind == OverlapKind::SameStart && source.ty == result.ty && source.home == result.home;
-        is_same && read.reshape.is_none() && read.axes.iter().copied().eq(0..stage.rank)
+        is_same && stage.corner.is_none() && *read == Read::whole(overlap.input, stage.rank)
     };
     let is_safe_here = schedule.is_one_tile(stage) || stage.value.reads().filter(reads_input).all(is_in_step);
     !is_safe_here || steps.any(|later| later.stage.value.reads().any(|read| reads_input(&read)))

@@ -8,7 +8,7 @@ use matforge_ir::Extent;
 use matforge_loops::{Assembly, Buffer, Home, Layout, Plan, Role, Schedule, Stage, Step, try_stage};
 
 use crate::candidates::{can_unroll, candidates, lanes_of, variations, work};
-use crate::stages::Program;
+use crate::program::Program;
 use crate::{Goal, Target};
 
 /// How many partial plans go on to the next stage.
@@ -17,6 +17,9 @@ const BEAM_WIDTH: usize = 5;
 const FINALISTS: usize = 2;
 /// A candidate is tried only if its guess is within this factor of the best guess, or of the best trial.
 const GUESS_MARGIN: f32 = 1.6;
+
+/// A kernel of more stages gets the first schedule for each, so that it compiles in reasonable time.
+const MAX_SEARCHED_STAGES: usize = 200;
 
 /// The first stages of a plan.
 #[derive(Clone)]
@@ -35,7 +38,10 @@ struct Outcome {
 }
 
 /// The most promising plans for `program`.
-pub fn search(program: &Program, symbols: usize, target: Target) -> Vec<Plan> {
+pub fn search(program: &Program, symbols: usize, mut target: Target) -> Vec<Plan> {
+    if program.stages.len() > MAX_SEARCHED_STAGES {
+        target.goal = Goal::Size;
+    }
     let mut beam = vec![Partial { buffers: program.buffers.clone(), schedules: vec![], score: 0.0 }];
     let width = if target.goal == Goal::Speed { BEAM_WIDTH } else { 1 };
     for (position, stage) in program.stages.iter().enumerate() {
@@ -111,13 +117,14 @@ impl<'a> Explorer<'a> {
         let mut users = program.stages[position..].iter().filter(|user| {
             user.output == stage.output || user.value.reads().any(|read| read.buffer == stage.output)
         });
-        let may_use_registers =
-            !is_indexed(output) || users.all(|user| can_unroll(user, &buffers, target.machine));
+        let may_use_registers = stage.corner.is_none()
+            && (!is_indexed(output) || users.all(|user| can_unroll(user, &buffers, target.machine)));
         let budget = match target.goal {
             Goal::Speed => (1000 + 60 * work(stage, &buffers, target.machine).min(150)) as isize,
             Goal::Size => 0,
         };
-        let fixed_layout = program.reshaped.contains(&stage.output).then(|| output.home.layout.clone());
+        let fixed_layout = (program.reshaped.contains(&stage.output) || stage.corner.is_some())
+            .then(|| output.home.layout.clone());
         Self {
             stage,
             buffers,
@@ -220,9 +227,10 @@ impl<'a> Explorer<'a> {
             (0..stage.rank).filter(|&axis| ![schedule.row_axis, schedule.column_axis].contains(&Some(axis)));
         let vectors = schedule
             .cover
-            .count(stage.expected_extent(schedule.row_axis), stage.expected_extent(schedule.column_axis))
-            * others.map(|axis| stage.expected_extent(Some(axis))).product::<usize>();
-        let fits = self.may_use_registers && 4 * vectors <= 3 * machine.registers;
+            .count(stage.expected_extent(schedule.row_axis), stage.expected_extent(schedule.column_axis));
+        let vectors =
+            others.map(|axis| stage.expected_extent(Some(axis))).fold(vectors, usize::saturating_mul);
+        let fits = self.may_use_registers && vectors <= machine.registers * 3 / 4;
         let in_registers = fits.then(|| Home {
             layout: self.buffers[stage.output].home.layout.clone(),
             registers: Some([].into()),

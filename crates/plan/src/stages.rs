@@ -4,35 +4,39 @@
 //! result, is used twice, or would otherwise be computed more than once per element.
 
 use itertools::Itertools;
-use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Op, Order, Type};
-use matforge_loops::{Buffer, Expr, Home, Layout, Place, Port, Read, Role, Stage, Sum};
+use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Op, Order, Scalar, Type};
+use matforge_loops::{Buffer, Expr, Home, Index, Layout, Place, Port, Read, Role, Stage, Sum};
 
-use crate::candidates::can_unroll;
+use crate::candidates::fastest_axis;
+use crate::program::Program;
+use crate::views::{is_view, look_through};
 use crate::{Signature, Target};
 
 /// Sums that wait for each other share the registers, so more of them would leave only tiny tiles.
 const MAX_WAITING_SUMS: usize = 2;
-
-/// The stages of a kernel. The homes of its temporaries are still to be chosen.
-pub struct Program {
-    pub buffers: Vec<Buffer>,
-    pub stages: Vec<Stage>,
-    /// The buffers that are read in another shape, and so must keep their layout.
-    pub reshaped: Vec<usize>,
-}
+/// The code of a stage is repeated for each vector of each kind of tile, so a stage must not grow for ever.
+const MAX_STAGE_NODES: usize = 48;
 
 /// The stages that compute `graph`.
 pub fn form_stages(graph: &Graph, signature: &Signature, target: Target) -> Program {
+    let is_row_major = |port: &&Port| port.layout.axes.first().is_some_and(|&(axis, _)| axis > 0);
+    let order = signature
+        .outputs
+        .iter()
+        .chain(&signature.inputs)
+        .find(is_row_major)
+        .map_or(Order::ColumnMajor, |_| Order::RowMajor);
     let mut former = Former {
         graph,
         target,
+        order,
         uses: graph.use_counts(),
         program: Program { buffers: vec![], stages: vec![], reshaped: vec![] },
         computed: vec![None; graph.nodes().len()],
     };
     // A shared view has no buffer of its own, so its users all use what is behind it.
     for (id, node) in graph.nodes().rev() {
-        if matches!(node.kind, Kind::Permute(_)) && former.uses[id.index()] > 1 {
+        if is_view(graph, id) && former.uses[id.index()] > 1 {
             former.uses[node.operands[0].index()] += 1;
         }
     }
@@ -49,50 +53,11 @@ pub fn form_stages(graph: &Graph, signature: &Signature, target: Target) -> Prog
     program
 }
 
-impl Program {
-    fn temporary(&mut self, ty: &Type, order: Order) -> usize {
-        let home = Home { layout: Layout::ordered(order, ty.rank()), registers: None };
-        self.buffers.push(Buffer { ty: ty.clone(), role: Role::Temporary, home });
-        self.buffers.len() - 1
-    }
-
-    /// A loop cannot index registers, so stages too large to unroll get copies of such ports in memory.
-    fn route_registers_through_memory(&mut self, target: Target) {
-        for buffer in 0..self.buffers.len() {
-            let ty = self.buffers[buffer].ty.clone();
-            let is_indexed = ty.shape.iter().any(|&extent| extent != Extent::Fixed(1));
-            let loops_over_it = |stage: &Stage| {
-                let reads = stage.value.reads().any(|read| read.buffer == buffer);
-                (reads || stage.output == buffer) && !can_unroll(stage, &self.buffers, target.machine)
-            };
-            if self.buffers[buffer].home.registers.is_none()
-                || !is_indexed
-                || !self.stages.iter().any(loops_over_it)
-            {
-                continue;
-            }
-            let copy = self.temporary(&ty, Order::ColumnMajor);
-            let renamed = |old: usize| if old == buffer { copy } else { old };
-            for stage in &mut self.stages {
-                stage.output = renamed(stage.output);
-                stage.value =
-                    stage.value.map(&mut |read| Read { buffer: renamed(read.buffer), ..read.clone() });
-            }
-            if self.reshaped.contains(&buffer) {
-                self.buffers[copy].home.layout = self.buffers[buffer].home.layout.clone();
-                self.reshaped.push(copy);
-            }
-            match self.buffers[buffer].role {
-                Role::Input(_) => self.stages.insert(0, Stage::copy(buffer, copy, &ty.shape)),
-                _ => self.stages.push(Stage::copy(copy, buffer, &ty.shape)),
-            }
-        }
-    }
-}
-
 struct Former<'a> {
     graph: &'a Graph,
     target: Target,
+    /// The order of temporaries whose layout the search does not choose.
+    order: Order,
     uses: Vec<usize>,
     program: Program,
     /// The buffer that holds each node, so far.
@@ -104,6 +69,7 @@ struct Draft {
     extents: Vec<Extent>,
     /// How many more sums it may take.
     sums_left: usize,
+    nodes: usize,
 }
 
 impl Former<'_> {
@@ -117,87 +83,111 @@ impl Former<'_> {
         self.program.buffers.len() - 1
     }
 
-    /// Adds the stage that fills `buffer` with a node, after the stages that it needs.
+    /// Adds the stages that fill `buffer` with a node, after the stages that they need.
     fn compute(&mut self, id: NodeId, buffer: usize) {
-        let ty = &self.graph[id].ty;
-        let mut draft = Draft { extents: ty.shape.clone(), sums_left: MAX_WAITING_SUMS };
-        let axes = (0..ty.rank()).collect_vec();
-        let value = match self.computed[id.index()] {
-            Some(_) => self.read(id, &axes),
-            None => self.inline(id, &axes, &mut draft),
-        };
-        let traps = |part: &&Expr| matches!(part, Expr::Apply(Op::External(external), ..) if external.traps);
-        let needs_real_lanes = self.target.observes_flags || value.parts().iter().any(traps);
-        self.program.stages.push(Stage {
-            output: buffer,
-            rank: ty.rank(),
-            extents: draft.extents,
-            value,
-            needs_real_lanes,
-        });
+        self.fill(id, buffer, None);
         self.computed[id.index()].get_or_insert(buffer);
     }
 
-    fn read(&mut self, id: NodeId, axes: &[usize]) -> Expr {
-        let buffer = self.computed[id.index()].unwrap_or_else(|| {
-            let buffer = self.program.temporary(&self.graph[id].ty, Order::ColumnMajor);
-            self.compute(id, buffer);
-            buffer
-        });
-        Expr::Read(Read { buffer, axes: axes.to_vec(), reshape: None })
+    /// The same for the part of `buffer` that starts at `corner`, or for all of it.
+    fn fill(&mut self, id: NodeId, buffer: usize, corner: Option<Vec<usize>>) {
+        let node = &self.graph[id];
+        if node.ty.shape.contains(&Extent::Fixed(0)) {
+            return;
+        }
+        let is_new = self.computed[id.index()].is_none() && (corner.is_none() || self.uses[id.index()] == 1);
+        let mut draft = Draft { extents: node.ty.shape.clone(), sums_left: MAX_WAITING_SUMS, nodes: 0 };
+        let index = Index::identity(node.ty.rank());
+        let value = match node.kind {
+            Kind::Concatenate(axis) if is_new => {
+                let mut corner = corner.unwrap_or_else(|| vec![0; node.ty.rank()]);
+                for &part in &node.operands {
+                    self.fill(part, buffer, Some(corner.clone()));
+                    corner[axis] += self.graph[part].ty.shape[axis].expected();
+                }
+                return;
+            }
+            Kind::Iota if is_new => Expr::Position,
+            _ if is_new && !is_view(self.graph, id) => self.inline(id, &index, &mut draft),
+            _ => self.operand(id, &index, &mut draft),
+        };
+        let traps = |part: &&Expr| matches!(part, Expr::Apply(Op::External(external), ..) if external.traps);
+        let needs_real_lanes = self.target.observes_flags || value.parts().iter().any(traps);
+        let (rank, extents) = (node.ty.rank(), draft.extents);
+        self.program.stages.push(Stage { output: buffer, corner, rank, extents, value, needs_real_lanes });
     }
 
-    fn is_view(&self, id: NodeId) -> bool {
-        matches!(self.graph[id].kind, Kind::Permute(_) | Kind::Broadcast(_) | Kind::Reshape(_))
+    /// The buffer that holds a node, which is computed now if it has not been.
+    fn buffer(&mut self, id: NodeId) -> usize {
+        self.computed[id.index()].unwrap_or_else(|| {
+            let buffer = self.program.temporary(&self.graph[id].ty, self.order);
+            self.compute(id, buffer);
+            buffer
+        })
     }
 
     fn is_private(&self, id: NodeId) -> bool {
         self.uses[id.index()] == 1 && self.computed[id.index()].is_none()
     }
 
-    /// An operand that is needed once per element. Axis `i` of it is indexed by `axes[i]`.
-    fn operand(&mut self, id: NodeId, axes: &[usize], draft: &mut Draft) -> Expr {
-        let has_room = draft.sums_left > 0 || !matches!(self.graph[id].kind, Kind::Contract(..));
-        if self.is_view(id) || self.is_private(id) && has_room {
-            self.inline(id, axes, draft)
-        } else {
-            self.read(id, axes)
-        }
+    /// An operand that is needed once per element. `index` has the position along each of its axes.
+    fn operand(&mut self, id: NodeId, index: &[Index], draft: &mut Draft) -> Expr {
+        self.reach(id, index, false, draft)
     }
 
-    /// An operand that is needed many times per element, and so is only ever read.
-    fn repeated_operand(&mut self, id: NodeId, axes: &[usize], draft: &mut Draft) -> Expr {
-        match &self.graph[id].kind {
-            Kind::Permute(order) => {
-                self.repeated_operand(self.graph[id].operands[0], &unpermuted(order, axes), draft)
-            }
-            _ if self.is_view(id) => self.inline(id, axes, draft),
-            _ => self.read(id, axes),
-        }
-    }
-
-    fn inline(&mut self, id: NodeId, axes: &[usize], draft: &mut Draft) -> Expr {
+    /// An operand. One that is needed many times per element is only ever read, never computed in place.
+    fn reach(&mut self, id: NodeId, index: &[Index], is_repeated: bool, draft: &mut Draft) -> Expr {
         let node = &self.graph[id];
-        match &node.kind {
-            Kind::Input(_) => self.read(id, axes),
-            Kind::Constant(_) | Kind::Iota | Kind::Slice(_) | Kind::Concatenate(_) | Kind::Reduce(..) => {
-                unreachable!("no front end builds these")
-            }
-            Kind::Permute(order) => self.operand(node.operands[0], &unpermuted(order, axes), draft),
-            Kind::Broadcast(targets) => self.repeated_operand(
+        if let Some(inner) = look_through(self.graph, id, index) {
+            return self.reach(
                 node.operands[0],
-                &targets.iter().map(|&axis| axes[axis]).collect_vec(),
+                &inner,
+                is_repeated || matches!(node.kind, Kind::Broadcast(_)),
                 draft,
-            ),
+            );
+        }
+        let can_inline = match node.kind {
+            Kind::Reshape(_) | Kind::Constant(_) => return self.inline(id, index, draft),
+            Kind::Elementwise(..) => true,
+            Kind::Contract(..) | Kind::Reduce(..) => draft.sums_left > 0,
+            _ => false,
+        };
+        if can_inline && !is_repeated && self.is_private(id) && draft.nodes < MAX_STAGE_NODES {
+            return self.inline(id, index, draft);
+        }
+        self.read(id, index)
+    }
+
+    fn read(&mut self, id: NodeId, index: &[Index]) -> Expr {
+        Expr::Read(Read { buffer: self.buffer(id), index: index.to_vec(), reshape: None })
+    }
+
+    fn inline(&mut self, id: NodeId, index: &[Index], draft: &mut Draft) -> Expr {
+        let node = &self.graph[id];
+        draft.nodes += 1;
+        match &node.kind {
+            Kind::Constant(bits) if bits.iter().all_equal() => {
+                Expr::Constant(node.ty.element, bits.first().copied().unwrap_or(0))
+            }
+            Kind::Constant(bits) if self.computed[id.index()].is_none() => {
+                self.computed[id.index()] =
+                    Some(self.program.add(&node.ty, Role::Constant(bits.clone()), Order::RowMajor));
+                self.read(id, index)
+            }
             Kind::Reshape(order) => {
                 let buffer = self.dense_buffer(node.operands[0], *order);
-                Expr::Read(Read { buffer, axes: axes.to_vec(), reshape: Some(*order) })
+                Expr::Read(Read {
+                    buffer,
+                    index: index.to_vec(),
+                    reshape: Some((*order, node.ty.shape.clone())),
+                })
             }
-            Kind::Elementwise(op, freedom) => self.elementwise(id, op, *freedom, axes, draft),
-            Kind::Contract(..) => {
+            Kind::Elementwise(op, freedom) => self.elementwise(id, op, *freedom, index, draft),
+            Kind::Contract(..) | Kind::Reduce(..) => {
                 draft.sums_left = draft.sums_left.saturating_sub(1);
-                Expr::Sum(Box::new(self.sum(id, axes, draft)))
+                Expr::Sum(Box::new(self.sum(id, index, draft)))
             }
+            _ => self.read(id, index),
         }
     }
 
@@ -216,38 +206,67 @@ impl Former<'_> {
         buffer
     }
 
-    fn sum(&mut self, id: NodeId, axes: &[usize], draft: &mut Draft) -> Sum {
+    /// A contraction, or a reduction, which is a contraction of one operand.
+    fn sum(&mut self, id: NodeId, index: &[Index], draft: &mut Draft) -> Sum {
         let node = &self.graph[id];
-        let Kind::Contract(maps, freedom) = &node.kind else { unreachable!("only a contraction is a sum") };
-        let extents = self.graph.loop_extents(maps, &node.operands);
-        let mut axis_of_loop = vec![0; extents.len()];
-        maps.result.iter().zip(axes).for_each(|(&index, &axis)| axis_of_loop[index] = axis);
-        for index in maps.summed() {
-            axis_of_loop[index] = draft.extents.len();
-            draft.extents.push(extents[index]);
+        let (combiner, freedom, extents, maps, kept) = match &node.kind {
+            Kind::Contract(maps, freedom) => (
+                Op::Add,
+                *freedom,
+                self.graph.loop_extents(maps, &node.operands),
+                maps.operands.to_vec(),
+                maps.result.clone(),
+            ),
+            Kind::Reduce(op, axes, freedom) => {
+                let source = &self.graph[node.operands[0]].ty;
+                let freedom = if *op == Op::Add { *freedom } else { Freedom::ALL };
+                let kept = (0..source.rank()).filter(|axis| !axes.contains(axis)).collect();
+                (op.clone(), freedom, source.shape.clone(), vec![(0..source.rank()).collect()], kept)
+            }
+            _ => unreachable!("nothing else is a sum"),
+        };
+        let element = node.ty.element;
+        let mut sum =
+            Sum { axes: vec![], factors: vec![], combiner, seed: None, is_negated: false, element, freedom };
+        if extents.contains(&Extent::Fixed(0)) {
+            let nothing = Expr::Constant(element, Scalar::identity(&sum.combiner, element).to_bits(element));
+            return Sum { factors: vec![nothing], ..sum };
+        }
+        let mut loops = vec![];
+        for (number, &extent) in extents.iter().enumerate() {
+            loops.push(kept.iter().position(|&own| own == number).map_or_else(
+                || {
+                    sum.axes.push(draft.extents.len());
+                    draft.extents.push(extent);
+                    Index::along(draft.extents.len() - 1)
+                },
+                |axis| index[axis],
+            ));
         }
         let sums_left = std::mem::take(&mut draft.sums_left);
-        let factors = [0, 1].map(|side| {
-            let (map, operand) = (&maps.operands[side], node.operands[side]);
-            let axes = map.iter().map(|&index| axis_of_loop[index]).collect_vec();
+        for (map, &operand) in maps.iter().zip(&node.operands) {
             let is_used_once =
-                (0..extents.len()).all(|index| map.contains(&index) || extents[index] == Extent::Fixed(1));
-            if is_used_once && !self.can_trap(operand) {
-                self.operand(operand, &axes, draft)
-            } else {
-                self.repeated_operand(operand, &axes, draft)
-            }
-        });
+                (0..extents.len()).all(|number| map.contains(&number) || extents[number] == Extent::Fixed(1));
+            let index = map.iter().map(|&number| loops[number]).collect_vec();
+            sum.factors.push(self.reach(operand, &index, !is_used_once || self.can_trap(operand), draft));
+        }
         draft.sums_left = sums_left;
-        let axes = maps.summed().map(|index| axis_of_loop[index]).collect();
-        Sum { axes, factors, seed: None, is_negated: false, element: node.ty.element, freedom: *freedom }
+        if freedom.reorder {
+            let mut reads = sum.factors.iter().flat_map(Expr::reads);
+            let fastest = reads.find_map(|read| fastest_axis(read, &self.program.buffers, &draft.extents));
+            sum.axes.sort_by_key(|&axis| (Some(axis) == fastest, draft.extents[axis] != Extent::Fixed(1)));
+        }
+        sum
     }
 
     /// Whether computing a node in place could do harm in the spare lanes of a sum.
     fn can_trap(&self, id: NodeId) -> bool {
         let node = &self.graph[id];
         let traps = matches!(&node.kind, Kind::Elementwise(Op::External(external), _) if external.traps);
-        let is_inlined = |&&operand: &&NodeId| self.is_private(operand);
+        let is_inlined = |&&operand: &&NodeId| {
+            self.is_private(operand)
+                && !matches!(self.graph[operand].kind, Kind::Contract(..) | Kind::Reduce(..))
+        };
         self.target.observes_flags
             || traps
             || node.operands.iter().filter(is_inlined).any(|&operand| self.can_trap(operand))
@@ -258,7 +277,7 @@ impl Former<'_> {
         id: NodeId,
         op: &Op,
         freedom: Freedom,
-        axes: &[usize],
+        index: &[Index],
         draft: &mut Draft,
     ) -> Expr {
         let node = &self.graph[id];
@@ -269,7 +288,7 @@ impl Former<'_> {
             node.operands.iter().rposition(fits).filter(|_| is_sum)
         };
         let addend = |former: &mut Self, side: usize, draft: &mut Draft| {
-            let addend = former.operand(node.operands[1 - side], axes, draft);
+            let addend = former.operand(node.operands[1 - side], index, draft);
             if *op == Op::Sub && side == 0 { negated(addend, element) } else { addend }
         };
         // A sum that starts from the addend needs no pass over the tile, and no registers, of its own.
@@ -282,7 +301,7 @@ impl Former<'_> {
             return Expr::Sum(Box::new(Sum {
                 seed,
                 is_negated,
-                ..self.sum(node.operands[side], axes, draft)
+                ..self.sum(node.operands[side], index, draft)
             }));
         }
         let can_fuse = |kind: &Kind| matches!(kind, Kind::Elementwise(Op::Mul, own) if (*own & freedom).fuse);
@@ -290,20 +309,15 @@ impl Former<'_> {
             side_where(self, &can_fuse).filter(|_| element.is_float() && self.target.machine.has_fma)
         {
             let factors = &self.graph[node.operands[side]].operands;
-            let [a, b] = [0, 1].map(|index| self.operand(factors[index], axes, draft));
+            let [a, b] = [0, 1].map(|side| self.operand(factors[side], index, draft));
             let a = if *op == Op::Sub && side == 1 { negated(a, element) } else { a };
             return Expr::Apply(Op::MulAdd, element, vec![a, b, addend(self, side, draft)]);
         }
-        let operands = node.operands.iter().map(|&operand| self.operand(operand, axes, draft)).collect();
+        let operands = node.operands.iter().map(|&operand| self.operand(operand, index, draft)).collect();
         Expr::Apply(op.clone(), element, operands)
     }
 }
 
 fn negated(value: Expr, element: Element) -> Expr {
     Expr::Apply(Op::Neg, element, vec![value])
-}
-
-/// The axes that index the operand of a permutation, given those that index its result.
-fn unpermuted(order: &[usize], axes: &[usize]) -> Vec<usize> {
-    order.iter().zip(axes).sorted().map(|(_, &axis)| axis).collect()
 }

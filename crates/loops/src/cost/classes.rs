@@ -185,6 +185,12 @@ impl<'a> Selection<'a> {
                 Counts::of(Class::Add, f32::from(add as u8)),
                 if element.is_float() { ADD_LATENCY } else { 1.0 },
             ),
+            Op::Exp | Op::Tanh => {
+                (Counts::of(Class::Multiply, 20.0 * f32::from(multiply)), 20.0 * MULTIPLY_LATENCY)
+            }
+            Op::Div | Op::Sqrt => {
+                (Counts::of(Class::Multiply, 8.0 * f32::from(multiply)), 3.0 * MULTIPLY_LATENCY)
+            }
             _ => (Counts::of(Class::Multiply, multiply.into()), MULTIPLY_LATENCY),
         }
     }

@@ -15,7 +15,7 @@ pub fn live_vectors(selection: &Selection) -> Vec<i32> {
         let (operands, is_used) = (inst.operands(), selection.uses[position] > 0);
         owner.push(match inst {
             _ if !matches!(ty, Ty::Vector(..)) || !is_used => None,
-            Inst::Zero { .. } => None,
+            Inst::Zero { .. } | Inst::Constant(_) => None,
             _ if selection.is_folded[position] => owner[operands[0].index()],
             _ => Some(position),
         });

@@ -12,7 +12,6 @@ mod view;
 use std::rc::Rc;
 
 use itertools::Itertools;
-use matforge_ir::Extent;
 
 use crate::builder::Builder;
 use crate::code::{IndexOp, Kernel, SCRATCH_ALIGNMENT, Ty, Value};
@@ -35,6 +34,10 @@ pub fn lower(plan: &Plan) -> Kernel {
     for (index, buffer) in plan.buffers.iter().enumerate() {
         match buffer.role {
             Role::Input(place) | Role::Output(place @ Place::Memory { .. }) => lowering.receive(index, place),
+            Role::Constant(ref bits) => {
+                lowering.storage[index] =
+                    Some(Storage::Memory(lowering.builder.table(buffer.ty.element, bits.clone())));
+            }
             Role::Output(Place::Registers(_)) | Role::Temporary => {}
         }
     }
@@ -153,32 +156,17 @@ impl<'a> Lowering<'a> {
 
     /// A whole buffer, indexed by its own axes.
     fn whole(&mut self, buffer: usize) -> View {
-        let ty = &self.buffers[buffer].ty;
-        self.view(&Read { buffer, axes: (0..ty.rank()).collect(), reshape: None }, &ty.shape)
+        self.view(&Read::whole(buffer, self.buffers[buffer].ty.rank()))
     }
 
-    fn view(&mut self, read: &Read, extents: &[Extent]) -> View {
+    fn view(&mut self, read: &Read) -> View {
         let ty = &self.buffers[read.buffer].ty;
         let storage = self.storage[read.buffer].clone().unwrap_or_else(|| Storage::Registers(Rc::default()));
-        let Some(order) = read.reshape else {
-            return View::new(
-                &mut self.builder,
-                storage,
-                ty.element,
-                self.layouts[read.buffer],
-                &read.axes,
-                &ty.shape,
-            );
+        let (layout, shape) = match &read.reshape {
+            Some((order, shape)) => (&Layout::ordered(*order, shape.len()), shape),
+            None => (self.layouts[read.buffer], &ty.shape),
         };
-        let shape = read.axes.iter().map(|&axis| extents[axis]).collect_vec();
-        View::new(
-            &mut self.builder,
-            storage,
-            ty.element,
-            &Layout::ordered(order, shape.len()),
-            &read.axes,
-            &shape,
-        )
+        View::new(&mut self.builder, storage, ty.element, layout, &read.index, shape)
     }
 
     /// Gives the temporaries their memory, and returns that of each step's panels.
@@ -251,9 +239,9 @@ impl<'a> Lowering<'a> {
 
     fn stage(&mut self, stage: &Stage, schedule: Schedule, panel: Option<Value>) -> Choices {
         let value = stage.value.map(&mut |read| {
-            let view = self.view(read, &stage.extents);
+            let view = self.view(read);
             if let (Storage::Memory(pointer), Role::Temporary) =
-                (&view.storage, self.buffers[read.buffer].role)
+                (&view.storage, &self.buffers[read.buffer].role)
             {
                 let is_small =
                     self.builder.kernel.constant(view.span).is_some_and(|bytes| bytes <= STORE_QUEUE_BYTES);
@@ -261,7 +249,12 @@ impl<'a> Lowering<'a> {
             }
             view
         });
-        let output = self.whole(stage.output);
+        let mut part = Read::whole(stage.output, stage.rank);
+        part.index
+            .iter_mut()
+            .zip(stage.corner.iter().flatten())
+            .for_each(|(index, &start)| index.start = start);
+        let output = self.view(&part);
         let reads_scratch = |read: &Read| {
             let buffer = &self.buffers[read.buffer];
             buffer.role == Role::Temporary && buffer.home.registers.is_none()

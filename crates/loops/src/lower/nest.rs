@@ -10,7 +10,7 @@ use super::view::{Origin, Storage, View, extent_value};
 use crate::builder::Builder;
 use crate::code::{IndexOp, Value};
 use crate::schedule::{Lane, Runs};
-use crate::{Assembly, Expr, Layout, Schedule, Sum};
+use crate::{Assembly, Expr, Index, Layout, Schedule, Sum};
 
 /// What a nest computes.
 pub struct Job<'a> {
@@ -27,8 +27,9 @@ impl Tiler<'_> {
     /// Computes a whole stage. Returns its vectors if the output is in registers.
     pub fn stage(&mut self, job: &Job, mut panel_space: Option<Value>) -> Registers {
         let Schedule { row_axis, column_axis, .. } = self.schedule;
+        let in_memory_order = job.output.axes().chain(0..job.outer_axes).unique();
         let plain =
-            (0..job.outer_axes).filter(|&axis| ![row_axis, column_axis].contains(&Some(axis))).collect_vec();
+            in_memory_order.filter(|&axis| ![row_axis, column_axis].contains(&Some(axis))).collect_vec();
         let mut results = Registers::default();
         self.plain_loops(&plain, &mut |tiler| {
             let Some(space) = &mut panel_space else {
@@ -165,7 +166,7 @@ impl Tiler<'_> {
     /// Copies the current rows of each factor that varies along them to scratch, and redirects `expr` there.
     fn pack_panels(&mut self, expr: &mut Expr<View>, rows: usize, outer_axes: usize, space: &mut Value) {
         match expr {
-            Expr::Read(_) => {}
+            Expr::Read(_) | Expr::Constant(..) | Expr::Position => {}
             Expr::Apply(_, _, operands) => {
                 operands.iter_mut().for_each(|operand| self.pack_panels(operand, rows, outer_axes, space));
             }
@@ -204,7 +205,7 @@ impl Tiler<'_> {
             Storage::Memory(space),
             sum.element,
             &layout,
-            &axes,
+            &axes.map(Index::along),
             &[Extent::Fixed(rows), depth],
         );
         panel.local_axis = Some((axes[0], rows));

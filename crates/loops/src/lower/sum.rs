@@ -1,7 +1,8 @@
 //! Computes a sum of products for the vectors of one tile.
 
 use itertools::Itertools;
-use matforge_ir::{Element, Extent, Op};
+use matforge_ir::{Extent, Op, Scalar};
+use smallvec::SmallVec;
 
 use super::tile::Tiler;
 use super::view::{Origin, View, extent_value};
@@ -47,7 +48,7 @@ impl Tiler<'_> {
         let mut totals =
             self.accumulate(sum, lanes.iter().flatten().map(along_sum).collect(), width, None).into_iter();
         let per_lane = lanes.iter().map(|lane| lane.and_then(|_| totals.next())).collect();
-        add_across(self.builder, sum.element, per_lane)
+        add_across(self.builder, sum, per_lane)
     }
 
     fn accumulate(
@@ -67,22 +68,22 @@ impl Tiler<'_> {
         (0..count)
             .map(|vector| {
                 let parts = accumulators.values[vector..].iter().step_by(count).flatten().copied();
-                let total = parts.tree_reduce(|a, b| self.builder.compute(Op::Add, sum.element, &[a, b]));
-                total.unwrap_or_else(|| {
-                    self.builder.zero(sum.element, accumulators.vectors[vector].len(), false)
-                })
+                let total = parts
+                    .tree_reduce(|a, b| self.builder.compute(sum.combiner.clone(), sum.element, &[a, b]));
+                total
+                    .unwrap_or_else(|| identity(self.builder, sum, accumulators.vectors[vector].len(), false))
             })
             .collect()
     }
 
-    fn sum_over(&mut self, accumulators: &mut Accumulators, axes: &[usize], factors: &[Expr<View>; 2]) {
+    fn sum_over(&mut self, accumulators: &mut Accumulators, axes: &[usize], factors: &[Expr<View>]) {
         let Some((&axis, inner)) = axes.split_first() else {
             return self.add_terms(accumulators, factors, 1);
         };
         let unit = if inner.is_empty() { accumulators.stride } else { 1 };
         let step = if inner.is_empty() { self.schedule.depth * unit } else { 1 };
         let body =
-            |tiler: &mut Self, accumulators: &mut Accumulators, factors: &[Expr<View>; 2], terms: usize| {
+            |tiler: &mut Self, accumulators: &mut Accumulators, factors: &[Expr<View>], terms: usize| {
                 if inner.is_empty() {
                     return tiler.add_terms(accumulators, factors, terms);
                 }
@@ -131,15 +132,15 @@ impl Tiler<'_> {
     fn sum_loop(
         &mut self,
         accumulators: &mut Accumulators,
-        factors: &[Expr<View>; 2],
+        factors: &[Expr<View>],
         span: Span,
-        body: impl Fn(&mut Self, &mut Accumulators, &[Expr<View>; 2], usize),
+        body: impl Fn(&mut Self, &mut Accumulators, &[Expr<View>], usize),
     ) {
         // An empty sum is +0, and only a run-time extent can be empty.
         let is_exact = !accumulators.sum.freedom.reorder && span.start.is_none();
         let widths = accumulators.vectors.iter().map(|lanes| lanes.len()).cycle();
         let start = |(value, lanes): (&Option<Value>, usize)| {
-            value.unwrap_or_else(|| self.builder.zero(accumulators.sum.element, lanes, is_exact))
+            value.unwrap_or_else(|| identity(self.builder, accumulators.sum, lanes, is_exact))
         };
         let mut carried = accumulators.values.iter().zip(widths).map(start).collect_vec();
         let counter = self.builder.begin_loop(span.count, span.expected, &mut carried);
@@ -149,7 +150,7 @@ impl Tiler<'_> {
         }
         self.origins[span.axis] = Origin { variable: Some(position), constant: 0, remaining: span.remaining };
         let mut advance = |view: &View| view.advanced(self.builder, &self.origins, span.axis..span.axis + 1);
-        let factors = [factors[0].map(&mut advance), factors[1].map(&mut advance)];
+        let factors = factors.iter().map(|factor| factor.map(&mut advance)).collect_vec();
         accumulators.values = carried.into_iter().map(Some).collect();
         body(self, accumulators, &factors, span.step);
         let mut next = accumulators.values.iter().flatten().copied().collect_vec();
@@ -158,9 +159,9 @@ impl Tiler<'_> {
     }
 
     /// Adds `terms` terms from the current origin, with no loop.
-    fn add_terms(&mut self, accumulators: &mut Accumulators, factors: &[Expr<View>; 2], terms: usize) {
+    fn add_terms(&mut self, accumulators: &mut Accumulators, factors: &[Expr<View>], terms: usize) {
         let Accumulators { sum, vectors, stride, values, turn } = accumulators;
-        let sharing = factors.each_ref().map(|factor| self.sharing(factor, vectors));
+        let sharing = factors.iter().map(|factor| self.sharing(factor, vectors)).collect_vec();
         for first in (0..terms).step_by(*stride) {
             // The last vector of a dot product steps back over terms that it then leaves out.
             let fresh = (terms - first).min(*stride);
@@ -170,18 +171,25 @@ impl Tiler<'_> {
                 let lane = lane.filter(|_| index < skipped + fresh || *stride == 1)?;
                 Some(Lane { depth: lane.depth + (first - skipped) as u16, ..lane })
             };
-            let mut operands = [vec![None; vectors.len()], vec![None; vectors.len()]];
+            let mut operands = vec![None; factors.len() * vectors.len()];
             for (vector, lanes) in vectors.iter().enumerate() {
-                let [a, b] = [0, 1].map(|side| {
-                    *operands[side][sharing[side][vector]].get_or_insert_with(|| {
+                let term = (0..factors.len()).map(|side| {
+                    *operands[side * vectors.len() + sharing[side][vector]].get_or_insert_with(|| {
                         let lanes: Lanes = lanes.iter().enumerate().map(place).collect();
                         self.vector(&factors[side], &lanes, &mut std::iter::empty())
                     })
                 });
+                let term: SmallVec<[_; 2]> = term.collect();
                 let total = &mut values[*turn * vectors.len() + vector];
-                let mut next = multiply_add(self.builder, sum, [a, b], *total);
+                let mut next = match (&term[..], *total) {
+                    (&[a, b], total) => multiply_add(self.builder, sum, [a, b], total),
+                    (_, Some(total)) => {
+                        self.builder.compute(sum.combiner.clone(), sum.element, &[total, term[0]])
+                    }
+                    (_, None) => term[0],
+                };
                 if fresh < *stride {
-                    let kept = total.unwrap_or_else(|| self.builder.zero(sum.element, *stride, false));
+                    let kept = total.unwrap_or_else(|| identity(self.builder, sum, *stride, false));
                     next = self.builder.shuffle(
                         (0..*stride).map(|lane| Some((if counts(lane) { next } else { kept }, lane))),
                     );
@@ -217,6 +225,17 @@ struct Span {
     remaining: usize,
 }
 
+/// What a sum of no terms is. An exact one leaves even the sign of a zero term as it is.
+fn identity(builder: &mut Builder, sum: &Sum<View>, lanes: usize, is_exact: bool) -> Value {
+    if sum.combiner == Op::Add {
+        return builder.zero(sum.element, lanes, is_exact);
+    }
+    builder.constant(
+        sum.element,
+        std::iter::repeat_n(Scalar::identity(&sum.combiner, sum.element).to_bits(sum.element), lanes),
+    )
+}
+
 /// `total ± a * b`
 fn multiply_add(
     builder: &mut Builder,
@@ -240,16 +259,16 @@ fn multiply_add(
 }
 
 /// A vector whose lane `i` is the sum of the lanes of `vectors[i]`.
-fn add_across(builder: &mut Builder, element: Element, mut vectors: Vec<Option<Value>>) -> Value {
-    let lanes = vectors.len();
+fn add_across(builder: &mut Builder, sum: &Sum<View>, mut vectors: Vec<Option<Value>>) -> Value {
+    let (element, lanes) = (sum.element, vectors.len());
     for value in vectors.iter_mut().flatten() {
         while builder.lanes(*value) > lanes {
             let half = builder.lanes(*value) / 2;
             let halves = [0, half].map(|start| builder.slice(*value, start, half));
-            *value = builder.compute(Op::Add, element, &halves);
+            *value = builder.compute(sum.combiner.clone(), element, &halves);
         }
         if builder.lanes(*value) < lanes {
-            let (own, zero) = (builder.lanes(*value), builder.zero(element, 1, false));
+            let (own, zero) = (builder.lanes(*value), identity(builder, sum, 1, false));
             *value = builder
                 .shuffle((0..lanes).map(|lane| Some(if lane < own { (*value, lane) } else { (zero, 0) })));
         }
@@ -267,7 +286,7 @@ fn add_across(builder: &mut Builder, element: Element, mut vectors: Vec<Option<V
                     Some((pair[from / span]?, to - to % span + from % span))
                 }))
             });
-            Some(builder.compute(Op::Add, element, &terms))
+            Some(builder.compute(sum.combiner.clone(), element, &terms))
         };
         vectors = vectors.chunks(2).map(add_pair).collect();
     }

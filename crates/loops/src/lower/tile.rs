@@ -1,7 +1,7 @@
 //! Computes the vectors of one tile.
 
 use itertools::Itertools;
-use matforge_ir::Extent;
+use matforge_ir::{Element, Extent, Op};
 use smallvec::SmallVec;
 
 use super::gather::{Addresses, gather};
@@ -64,7 +64,7 @@ impl Tiler<'_> {
 
     fn evaluate_sums(&mut self, expr: &Expr<View>, vectors: &[Lanes], sums: &mut Vec<Vec<Value>>) {
         match expr {
-            Expr::Read(_) => {}
+            Expr::Read(_) | Expr::Constant(..) | Expr::Position => {}
             Expr::Apply(_, _, operands) => {
                 operands.iter().for_each(|operand| self.evaluate_sums(operand, vectors, sums))
             }
@@ -81,6 +81,8 @@ impl Tiler<'_> {
     ) -> Value {
         match expr {
             Expr::Read(view) => self.read(view, lanes),
+            Expr::Constant(element, bits) => self.builder.constant(*element, lanes.iter().map(|_| *bits)),
+            Expr::Position => self.position(lanes),
             Expr::Apply(op, element, operands) => {
                 let values: SmallVec<[_; 3]> =
                     operands.iter().map(|operand| self.vector(operand, lanes, sums)).collect();
@@ -88,6 +90,16 @@ impl Tiler<'_> {
             }
             Expr::Sum(_) => sums.next().expect("sums are evaluated first"),
         }
+    }
+
+    fn position(&mut self, lanes: &[Option<Lane>]) -> Value {
+        let (element, origin) = (Element::Int(32), self.origins[0]);
+        let own =
+            lanes.iter().map(|lane| origin.constant as u64 + lane.map_or(0, |lane| u64::from(lane.row)));
+        let own = self.builder.constant(element, own);
+        let Some(variable) = origin.variable else { return own };
+        let start = self.builder.spread(variable, element, lanes.len());
+        self.builder.compute(Op::Add, element, &[start, own])
     }
 
     fn read(&mut self, view: &View, lanes: &[Option<Lane>]) -> Value {

@@ -4,10 +4,10 @@ use matforge_ir::{Element, Extent};
 use smallvec::SmallVec;
 
 use super::registers::Registers;
-use crate::Layout;
 use crate::builder::Builder;
 use crate::code::{IndexOp, Value};
 use crate::schedule::Lane;
+use crate::{Index, Layout};
 
 /// What holds a buffer while a kernel is lowered.
 #[derive(Clone)]
@@ -46,6 +46,8 @@ struct Dimension {
 pub struct View {
     pub storage: Storage,
     pub element: Element,
+    /// The position of the first element, apart from any run-time strides.
+    start: i64,
     dimensions: SmallVec<[Dimension; 3]>,
     /// The stage's axis along which elements are adjacent, and its extent if that is known.
     pub fastest: Option<(usize, Option<usize>)>,
@@ -65,19 +67,20 @@ pub fn extent_value(builder: &mut Builder, extent: Extent) -> Value {
 }
 
 impl View {
-    /// Axis `i` of the buffer is indexed by `axes[i]` and has the extent `shape[i]`.
+    /// Axis `i` of the buffer is indexed by `index[i]` and has the extent `shape[i]`.
     pub fn new(
         builder: &mut Builder,
         storage: Storage,
         element: Element,
         layout: &Layout,
-        axes: &[usize],
+        index: &[Index],
         shape: &[Extent],
     ) -> Self {
         let mut span = builder.index(element.bytes() as i64);
         let mut view = Self {
             storage,
             element,
+            start: 0,
             dimensions: SmallVec::new(),
             fastest: None,
             padding: layout.padding,
@@ -100,16 +103,41 @@ impl View {
             });
             let fixed = builder.kernel.constant(bytes).map(|bytes| bytes / element.bytes() as i64);
             is_contiguous &= bytes == gapless_stride && fixed.is_some();
-            if is_contiguous && view.dimensions.is_empty() {
-                view.fastest = Some((axes[axis], shape[axis].fixed()));
+            let Index { axis: moved_by, start, step } = index[axis];
+            let stride = match (fixed, &mut view.storage) {
+                (Some(stride), _) => {
+                    view.start += stride * start as i64;
+                    Stride::Fixed(stride * step as i64)
+                }
+                (None, storage) => {
+                    if let Storage::Memory(pointer) = storage {
+                        let skipped = builder.arithmetic_with(IndexOp::Mul, bytes, start);
+                        *pointer = builder.offset(*pointer, skipped);
+                    }
+                    let step = builder.index(step as i64);
+                    Stride::Variable(builder.arithmetic(IndexOp::Mul, bytes, step))
+                }
+            };
+            if let Some(moved_by) = moved_by {
+                if is_contiguous && fixed == Some(1) && step == 1 {
+                    view.fastest = Some((moved_by, shape[axis].fixed()));
+                }
+                view.dimensions.push(Dimension {
+                    axis: moved_by,
+                    stride,
+                    is_contiguous: is_contiguous && step == 1,
+                });
             }
-            let stride = fixed.map_or(Stride::Variable(bytes), Stride::Fixed);
-            view.dimensions.push(Dimension { axis: axes[axis], stride, is_contiguous });
             gapless_stride = builder.arithmetic(IndexOp::Mul, bytes, extent);
             let further = builder.arithmetic(IndexOp::Sub, gapless_stride, bytes);
             span = builder.arithmetic(IndexOp::Add, span, further);
         }
         Self { span, ..view }
+    }
+
+    /// The axes of the stage that move through the buffer, the slowest first.
+    pub fn axes(&self) -> impl Iterator<Item = usize> {
+        self.dimensions.iter().rev().map(|dimension| dimension.axis)
     }
 
     pub fn depends_on(&self, axis: Option<usize>) -> bool {
@@ -152,7 +180,8 @@ impl View {
     ) -> Address {
         let pointer =
             if let Storage::Memory(pointer) = self.storage { pointer } else { Registers::NO_POINTER };
-        let mut address = Address { pointer, offset: 0, before: 0, after: 1 + self.padding as i64, phase: 0 };
+        let mut address =
+            Address { pointer, offset: self.start, before: 0, after: 1 + self.padding as i64, phase: 0 };
         for dimension in &self.dimensions {
             let origin = self.origin(origins, dimension.axis);
             let along = axes.iter().position(|&axis| axis == Some(dimension.axis));

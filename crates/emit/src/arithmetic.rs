@@ -1,0 +1,83 @@
+//! The elementwise operations. None carries a fast-math flag: the order is chosen already, and LLVM would undo it.
+
+use itertools::Itertools;
+use matforge_ir::{Comparison, Element, Op};
+use matforge_llvm::{Builder, FloatPredicate, Opcode, Predicate, Value};
+
+use crate::convert::{Lanewise, convert};
+use crate::math;
+
+/// A constant with these bits in its lanes.
+pub fn constant(builder: &Builder, element: Element, bits: &[u64], is_vector: bool) -> Value {
+    let scalar = Lanewise::like(builder, builder.index(0));
+    let lanes = bits.iter().map(|&bits| scalar.bits(element, bits)).collect_vec();
+    if is_vector { Value::vector(&lanes) } else { lanes[0] }
+}
+
+/// Applies an operation, other than a conversion or an external one, whose last operand is of `element`.
+pub fn compute(builder: &Builder, op: &Op, element: Element, operands: &[Value]) -> Value {
+    let (a, ty) = (operands[0], operands[0].ty());
+    if *op == Op::Select {
+        return builder.select(a, operands[1], operands[2]);
+    }
+    if element.is_float() && !ty.element().is_some_and(Element::is_float) {
+        // A narrow float, held as its bits.
+        let wide =
+            operands.iter().map(|&operand| convert(builder, operand, element, Element::F32)).collect_vec();
+        let result = compute(builder, op, Element::F32, &wide);
+        return if let Op::Compare(_) = op {
+            result
+        } else {
+            convert(builder, result, Element::F32, element)
+        };
+    }
+    let (is_float, is_signed) = (element.is_float(), matches!(element, Element::Int(_)));
+    let binary = |float, int| builder.binary(if is_float { float } else { int }, a, operands[1]);
+    let by_kind = |[float, signed, unsigned]: [&str; 3]| {
+        builder.intrinsic(
+            if is_float {
+                float
+            } else if is_signed {
+                signed
+            } else {
+                unsigned
+            },
+            ty,
+            operands,
+        )
+    };
+    match op {
+        Op::Neg if is_float => builder.negate_float(a),
+        Op::Neg => builder.binary(Opcode::LLVMSub, ty.zero(), a),
+        Op::Add => binary(Opcode::LLVMFAdd, Opcode::LLVMAdd),
+        Op::Sub => binary(Opcode::LLVMFSub, Opcode::LLVMSub),
+        Op::Mul => binary(Opcode::LLVMFMul, Opcode::LLVMMul),
+        Op::MulAdd if is_float => builder.intrinsic("llvm.fmuladd", ty, operands),
+        Op::MulAdd => {
+            builder.binary(Opcode::LLVMAdd, builder.binary(Opcode::LLVMMul, a, operands[1]), operands[2])
+        }
+        Op::Div => builder.binary(Opcode::LLVMFDiv, a, operands[1]),
+        Op::Abs if is_float => builder.intrinsic("llvm.fabs", ty, operands),
+        Op::Abs if is_signed => builder.intrinsic("llvm.abs", ty, &[a, builder.context.int(1).zero()]),
+        Op::Abs => a,
+        Op::Sqrt => builder.intrinsic("llvm.sqrt", ty, operands),
+        Op::Exp => math::exp(builder, a, element),
+        Op::Tanh => math::tanh(builder, a, element),
+        Op::Min => by_kind(["llvm.minimum", "llvm.smin", "llvm.umin"]),
+        Op::Max => by_kind(["llvm.maximum", "llvm.smax", "llvm.umax"]),
+        Op::Compare(comparison) => {
+            use {FloatPredicate::*, Predicate::*};
+            let (float, signed, unsigned) = match comparison {
+                Comparison::Equal => (LLVMRealOEQ, LLVMIntEQ, LLVMIntEQ),
+                Comparison::NotEqual => (LLVMRealUNE, LLVMIntNE, LLVMIntNE),
+                Comparison::Less => (LLVMRealOLT, LLVMIntSLT, LLVMIntULT),
+                Comparison::LessOrEqual => (LLVMRealOLE, LLVMIntSLE, LLVMIntULE),
+            };
+            match is_float {
+                true => builder.compare_floats(float, a, operands[1]),
+                false => builder.compare(if is_signed { signed } else { unsigned }, a, operands[1]),
+            }
+        }
+        Op::Select | Op::Convert | Op::External(_) => unreachable!("{op:?} is built elsewhere"),
+    }
+}

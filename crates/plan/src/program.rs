@@ -1,0 +1,61 @@
+//! The stages of a kernel, before anything is tiled.
+
+use matforge_ir::{Extent, Order, Type};
+use matforge_loops::{Buffer, Home, Layout, Read, Role, Stage};
+
+use crate::Target;
+use crate::candidates::can_unroll;
+
+/// The stages of a kernel. The homes of its temporaries are still to be chosen.
+pub struct Program {
+    pub buffers: Vec<Buffer>,
+    pub stages: Vec<Stage>,
+    /// The buffers that are read in another shape, and so must keep their layout.
+    pub reshaped: Vec<usize>,
+}
+
+impl Program {
+    pub fn temporary(&mut self, ty: &Type, order: Order) -> usize {
+        self.add(ty, Role::Temporary, order)
+    }
+
+    /// Adds a dense buffer in memory.
+    pub fn add(&mut self, ty: &Type, role: Role, order: Order) -> usize {
+        let home = Home { layout: Layout::ordered(order, ty.rank()), registers: None };
+        self.buffers.push(Buffer { ty: ty.clone(), role, home });
+        self.buffers.len() - 1
+    }
+
+    /// A loop cannot index registers, so stages too large to unroll get copies of such ports in memory.
+    pub fn route_registers_through_memory(&mut self, target: Target) {
+        for buffer in 0..self.buffers.len() {
+            let ty = self.buffers[buffer].ty.clone();
+            let is_indexed = ty.shape.iter().any(|&extent| extent != Extent::Fixed(1));
+            let loops_over_it = |stage: &Stage| {
+                let reads = stage.value.reads().any(|read| read.buffer == buffer);
+                (reads || stage.output == buffer) && !can_unroll(stage, &self.buffers, target.machine)
+            };
+            if self.buffers[buffer].home.registers.is_none()
+                || !is_indexed
+                || !self.stages.iter().any(loops_over_it)
+            {
+                continue;
+            }
+            let copy = self.temporary(&ty, Order::ColumnMajor);
+            let renamed = |old: usize| if old == buffer { copy } else { old };
+            for stage in &mut self.stages {
+                stage.output = renamed(stage.output);
+                stage.value =
+                    stage.value.map(&mut |read| Read { buffer: renamed(read.buffer), ..read.clone() });
+            }
+            if self.reshaped.contains(&buffer) {
+                self.buffers[copy].home.layout = self.buffers[buffer].home.layout.clone();
+                self.reshaped.push(copy);
+            }
+            match self.buffers[buffer].role {
+                Role::Input(_) => self.stages.insert(0, Stage::copy(buffer, copy, &ty.shape)),
+                _ => self.stages.push(Stage::copy(copy, buffer, &ty.shape)),
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Nodes that only re-index their operand.
+
+use itertools::Itertools;
+use matforge_ir::{Extent, Graph, Kind, NodeId, Window};
+use matforge_loops::Index;
+
+/// Whether a node is its operand under other indices.
+pub fn is_view(graph: &Graph, id: NodeId) -> bool {
+    look_through(graph, id, &Index::identity(graph[id].ty.rank())).is_some()
+}
+
+/// The element of a view's operand that `index` picks from the view. `None` if the node is no view.
+pub fn look_through(graph: &Graph, id: NodeId, index: &[Index]) -> Option<Vec<Index>> {
+    let node = &graph[id];
+    let source = &graph[*node.operands.first()?].ty.shape;
+    let is_unit = |extent: &Extent| *extent == Extent::Fixed(1);
+    Some(match &node.kind {
+        Kind::Permute(axes) => {
+            axes.iter().zip(index).sorted_by_key(|(axis, _)| **axis).map(|(_, &own)| own).collect()
+        }
+        Kind::Broadcast(axes) => axes
+            .iter()
+            .zip(source)
+            .map(|(&axis, extent)| if is_unit(extent) { Index::FIRST } else { index[axis] })
+            .collect(),
+        Kind::Slice(windows) => {
+            let within = |(window, own): (&Window, &Index)| Index {
+                axis: own.axis,
+                start: window.start.wrapping_add_signed(window.step * own.start as isize),
+                step: window.step * own.step,
+            };
+            windows.iter().zip(index).map(within).collect()
+        }
+        // A reshape that only adds and drops axes of size 1 suits any layout.
+        Kind::Reshape(_) => {
+            let mut kept = node.ty.shape.iter().zip(index).filter(|(extent, _)| !is_unit(extent));
+            let mut next = |extent: &Extent| match is_unit(extent) {
+                true => Some(Index::FIRST),
+                false => kept.next().filter(|(own, _)| *own == extent).map(|(_, &own)| own),
+            };
+            source.iter().map(&mut next).collect::<Option<_>>()?
+        }
+        _ => return None,
+    })
+}
