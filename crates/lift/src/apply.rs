@@ -6,6 +6,7 @@ use matforge_ir::{Element, Error, Order};
 use matforge_llvm::{Aliases, Builder, Function, Opcode, Value};
 use matforge_loops::Place;
 use matforge_loops::code::SCRATCH_ALIGNMENT;
+use matforge_plan::FunctionReport;
 use rustc_hash::FxHashMap;
 
 use crate::elements::{load_element, store_element};
@@ -14,10 +15,11 @@ use crate::held::Held;
 use crate::kernels::Kernels;
 use crate::operation::{Operation, Shape, matrix_type, splat_scalar};
 use crate::region::Region;
+use crate::report::report_region;
 use crate::shapes::Matrices;
 use crate::slots::{Slots, Tenant};
 use crate::steps::{Action, Step};
-use crate::{ExpressionReport, Fault, FunctionReport, volatile};
+use crate::{Fault, volatile};
 
 /// LLVM's instruction selection crashes on longer vectors.
 const MAX_FLAT_LANES: usize = 32768;
@@ -296,7 +298,7 @@ impl Applier<'_> {
         let call = region.finish(store, is_in_place, self.aliases);
         let (compiled, returned) = self.kernels.run(builder, &call, matrices.target)?;
         if let Some(&root) = body.last().filter(|_| self.wants_remarks || matrices.options.report) {
-            let expression = ExpressionReport::new(root, &call, &compiled, matrices);
+            let expression = report_region(root, &call, &compiled, matrices);
             root.remark(&expression.summary(self.report.machine));
             self.report.transposes_after += expression.transposes_after;
             self.report.expressions.push(expression);

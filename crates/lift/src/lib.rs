@@ -21,9 +21,7 @@ mod volatile;
 use matforge_emit::Machines;
 use matforge_ir::{Error, Order};
 use matforge_llvm::{Aliases, Function, Module, Value};
-use matforge_plan::{Goal, Target};
-
-pub use report::{ExpressionReport, FunctionReport};
+use matforge_plan::{FunctionReport, Goal, Target};
 
 use control_flow::ControlFlow;
 use kernels::Kernels;

@@ -5,6 +5,7 @@ mod candidates;
 mod describe;
 mod overlap;
 mod program;
+mod report;
 mod search;
 mod stages;
 mod views;
@@ -14,6 +15,7 @@ use matforge_loops::{Estimate, Kernel, Machine, Plan, Port, lower};
 
 pub use describe::describe;
 pub use overlap::{Overlap, OverlapKind};
+pub use report::{ExpressionReport, FunctionReport};
 
 /// How a kernel meets its caller.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -3,9 +3,10 @@
 use std::fs::{self, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
 
 fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
@@ -24,25 +25,47 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// Writes all of `bytes`, or leaves an existing file as it was.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    if is_standard(path) {
-        return match io::stdout().write_all(bytes) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            outcome => outcome.context("cannot write to standard output"),
-        };
-    }
-    replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+    write_together(&[(path, bytes)])
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
+/// Replaces no file until the contents of all have been written.
+pub fn write_together(files: &[(&Path, &[u8])]) -> Result<()> {
+    let failure = |path: &Path| match is_standard(path) {
+        true => "cannot write to standard output".to_owned(),
+        false => format!("cannot write {}", path.display()),
+    };
     // A device or a pipe must be written to, not replaced.
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return fs::write(path, bytes);
+    let is_stream = |path: &Path| is_standard(path) || fs::metadata(path).is_ok_and(|found| !found.is_file());
+    let (streams, plain): (Vec<_>, Vec<_>) = files.iter().copied().partition(|(path, _)| is_stream(path));
+    let staged = plain.iter().map(|(path, bytes)| stage(path, bytes).with_context(|| failure(path)));
+    let staged = staged.collect::<Result<Vec<_>>>()?;
+    for (path, bytes) in streams {
+        write_stream(path, bytes).with_context(|| failure(path))?;
     }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let permissions = existing.map_or(Permissions::from_mode(0o666), |existing| existing.permissions());
+    for (file, path) in staged {
+        file.persist(&path).map_err(|refusal| refusal.error).with_context(|| failure(&path))?;
+    }
+    Ok(())
+}
+
+/// The file that a path leads to, whether it exists or not.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|_| std::path::absolute(path))
+}
+
+fn write_stream(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    match if is_standard(path) { io::stdout().write_all(bytes) } else { fs::write(path, bytes) } {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// A temporary file with these bytes, and the path beside it that it is to replace.
+fn stage(path: &Path, bytes: &[u8]) -> io::Result<(NamedTempFile, PathBuf)> {
+    let path = resolve(path)?;
+    let permissions = fs::metadata(&path).map_or(Permissions::from_mode(0o666), |found| found.permissions());
     let mut file =
         tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
     file.write_all(bytes)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
+    Ok((file, path))
 }

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use clap::{Args, ValueEnum};
+use matforge_compile::TargetSpec;
 use matforge_ir::Order;
-use matforge_lift::{FunctionReport, Options, lower_module};
+use matforge_lift::{Options, lower_module};
 use matforge_llvm::inkwell::context::Context;
 use matforge_llvm::inkwell::module::Module;
+use matforge_plan::FunctionReport;
 
-use crate::{files, module};
+use crate::files;
 
 #[derive(Args)]
 pub struct Input {
@@ -36,10 +38,17 @@ enum MatrixLayout {
 }
 
 impl Input {
+    pub fn target(&self) -> TargetSpec {
+        TargetSpec { cpu: self.target.clone(), triple: self.triple.clone() }
+    }
+
     pub fn lower<'a>(&self, context: &'a Context, report: bool) -> Result<(Module<'a>, Vec<FunctionReport>)> {
         let name = files::display_name(&self.file);
-        let module = module::parse(context, &files::read(&self.file)?, &name)?;
-        module::retarget(&module, self.target.as_deref(), self.triple.as_deref())?;
+        let bytes = files::read(&self.file)?;
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let module = matforge_llvm::parse(context, bytes, &name)
+            .map_err(|message| anyhow!("{}", message.trim_end()))?;
+        self.target().retarget(&module)?;
         let layout = match self.matrix_layout {
             MatrixLayout::ColumnMajor => Order::ColumnMajor,
             MatrixLayout::RowMajor => Order::RowMajor,
@@ -50,7 +59,7 @@ impl Input {
             reports.push(outcome.map_err(|failure| {
                 let line = failure.at.and_then(|at| at.source_line());
                 let place = line.map_or(name.clone(), |(file, line)| format!("{file}:{line}"));
-                anyhow::anyhow!("{place}: in function {}: {}", failure.function.0, failure.error)
+                anyhow!("{place}: in function {}: {}", failure.function.0, failure.error)
             })?);
         }
         if let Err(message) = module.verify() {

@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::Args;
 use matforge_llvm::inkwell::context::Context;
 
+use crate::files;
 use crate::input::Input;
-use crate::{files, module};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,6 +21,9 @@ pub struct Arguments {
 pub fn run(Arguments { input, output }: Arguments) -> Result<()> {
     let context = Context::create();
     let (module, _) = input.lower(&context, false)?;
-    let is_bitcode = output.extension().is_some_and(|extension| extension == "bc");
-    files::write(&output, &module::serialize(&module, is_bitcode))
+    if output.extension().is_some_and(|extension| extension == "bc") {
+        files::write(&output, module.write_bitcode_to_memory().as_slice())
+    } else {
+        files::write(&output, module.print_to_string().to_bytes())
+    }
 }

@@ -4,7 +4,6 @@ mod explain;
 mod files;
 mod input;
 mod lower;
-mod module;
 
 use std::process::ExitCode;
 

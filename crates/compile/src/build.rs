@@ -1,0 +1,73 @@
+//! Compiles functions ahead of time.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use matforge_emit::Machines;
+use matforge_ir::{Error, Function, Result};
+use matforge_llvm::inkwell::context::Context;
+use matforge_llvm::inkwell::module::Module;
+use matforge_plan::{Compiled, FunctionReport};
+
+use crate::output::{Format, generate};
+use crate::target::{Target, TargetSpec, architecture};
+use crate::{Aliasing, define, dispatch, names};
+
+/// Compiles functions into one file that exports each under its own name and imports only the C library.
+///
+/// Where no CPU is named, x86-64 code holds a version for each vector width and picks one when it is loaded.
+pub fn build(functions: &[Function], target: &TargetSpec, format: Format) -> Result<Vec<u8>> {
+    names::check(functions)?;
+    let (target, context) = (supported(target)?, Context::create());
+    let module = target.new_module(&context)?;
+    if target.cpu.is_empty() && architecture(&target.triple) == "x86_64" {
+        dispatch::define_versions(&context, &module, functions, |function, symbol, cpu| {
+            define_guarded(&module, symbol, function, [cpu, ""]).map(drop)
+        })?;
+    } else {
+        for function in functions {
+            define_guarded(&module, &function.name, function, [&target.cpu, &target.features])?;
+        }
+    }
+    generate(&module, format)
+}
+
+/// Says how each function is rewritten and planned for one CPU.
+pub fn explain(functions: &[Function], target: &TargetSpec) -> Result<Vec<FunctionReport>> {
+    let (target, context) = (supported(target)?, Context::create());
+    let report = |function: &Function| {
+        let module = target.new_module(&context)?;
+        let (defined, compiled) =
+            define_guarded(&module, "kernel", function, [&target.cpu, &target.features])?;
+        Ok(FunctionReport::new(function, &compiled, Machines::default().of(defined).name))
+    };
+    functions.iter().map(report).collect()
+}
+
+/// Elsewhere LLVM would call its run-time library, which the output promises not to need.
+fn supported(target: &TargetSpec) -> Result<Target> {
+    let target = target.resolve()?;
+    match architecture(&target.triple) {
+        "x86_64" | "aarch64" => Ok(target),
+        _ => Err(Error::Unsupported(format!(
+            "kernels compile for x86-64 and AArch64, not for {}",
+            target.triple
+        ))),
+    }
+}
+
+/// [`define`], with errors that name the function, and a panic as one of them.
+fn define_guarded(
+    module: &Module,
+    symbol: &str,
+    function: &Function,
+    cpu: [&str; 2],
+) -> Result<(matforge_llvm::Function, Compiled)> {
+    let attempt = AssertUnwindSafe(|| define(module.into(), symbol, function, cpu, Aliasing::Possible));
+    let outcome =
+        catch_unwind(attempt).unwrap_or_else(|_| Err(Error::Internal("compiling panicked".to_owned())));
+    outcome.map_err(|mut error| {
+        let (Error::Invalid(message) | Error::Unsupported(message) | Error::Internal(message)) = &mut error;
+        *message = format!("in function {}: {message}", function.name);
+        error
+    })
+}

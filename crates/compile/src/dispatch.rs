@@ -1,0 +1,86 @@
+//! Lets one x86-64 file run at full speed on every CPU.
+//!
+//! Each exported function is one jump through a pointer. A constructor sets the pointers when the file is
+//! loaded. Until then they lead to stubs that do so first, in case another constructor calls earlier. Threads
+//! that race there store the same values. Unlike an ifunc, this asks nothing of the C library or the loader.
+
+use itertools::Itertools;
+use matforge_ir::{Error, Function, Result};
+use matforge_llvm::inkwell::context::Context;
+use matforge_llvm::inkwell::module::{Linkage, Module};
+
+/// The CPU of each version: SSE2, AVX2 and AVX-512.
+const CPUS: [&str; 3] = ["x86-64", "x86-64-v3", "x86-64-v4"];
+
+/// Defines `matforge.level`, which returns an index into [`CPUS`].
+const LEVEL: &str = include_str!("dispatch.ll");
+
+/// Has `define` add each version, given its symbol and its CPU, and adds the functions that choose among them.
+pub(crate) fn define_versions<'a>(
+    context: &'a Context,
+    module: &Module<'a>,
+    functions: &[Function],
+    define: impl Fn(&Function, &str, &str) -> Result<()>,
+) -> Result<()> {
+    let version = |symbol: &str| module.get_function(symbol).expect("it was defined");
+    let (mut entries, mut choices, mut symbols) = (String::new(), String::new(), vec![]);
+    for function in functions {
+        let versions = CPUS.map(|cpu| format!("{}.{}", function.name, cpu.replace('-', "_")));
+        for (symbol, cpu) in versions.iter().zip(CPUS) {
+            define(function, symbol, cpu)?;
+        }
+        let types = version(&versions[0]).get_type().get_param_types();
+        let parameters =
+            types.iter().enumerate().map(|(n, ty)| format!("{} %p{n}", ty.print_to_string().to_string()));
+        entries += &entry(&function.name, &parameters.format(", ").to_string(), &versions);
+        choices += &choice(&function.name, &versions);
+        symbols.extend(versions);
+    }
+    let text = format!(
+        "{LEVEL}{entries}
+        @llvm.global_ctors = appending global [1 x {{ i32, ptr, ptr }}]
+            [{{ i32, ptr, ptr }} {{ i32 65535, ptr @matforge.choose, ptr null }}]
+        define internal void @matforge.choose() nounwind {{
+          %level = call i32 @matforge.level()
+          %has_avx2 = icmp uge i32 %level, 1
+          %has_avx512 = icmp uge i32 %level, 2
+          {choices}
+          ret void
+        }}"
+    );
+    let dispatcher = matforge_llvm::parse(context, text.as_bytes(), "dispatch").map_err(Error::Internal)?;
+    module.link_in_module(dispatcher).map_err(|message| Error::Internal(message.to_string()))?;
+    symbols.iter().for_each(|symbol| version(symbol).set_linkage(Linkage::Internal));
+    Ok(())
+}
+
+/// The exported function, its pointer, and the stub that the pointer starts at.
+fn entry(name: &str, parameters: &str, versions: &[String; 3]) -> String {
+    let declarations =
+        versions.iter().map(|symbol| format!("declare i32 @{symbol}({parameters})")).join("\n");
+    let jump = format!(
+        "%chosen = load atomic ptr, ptr @{name}.chosen monotonic, align 8
+        %status = musttail call i32 %chosen({parameters})
+        ret i32 %status"
+    );
+    format!(
+        "{declarations}
+        @{name}.chosen = internal global ptr @{name}.early, align 8
+        define i32 @{name}({parameters}) nounwind {{
+          {jump}
+        }}
+        define internal i32 @{name}.early({parameters}) nounwind {{
+          call void @matforge.choose()
+          {jump}
+        }}\n"
+    )
+}
+
+/// The instructions that set one pointer.
+fn choice(name: &str, [baseline, avx2, avx512]: &[String; 3]) -> String {
+    format!(
+        "%{name}.narrow = select i1 %has_avx2, ptr @{avx2}, ptr @{baseline}
+        %{name}.best = select i1 %has_avx512, ptr @{avx512}, ptr %{name}.narrow
+        store atomic ptr %{name}.best, ptr @{name}.chosen monotonic, align 8\n"
+    )
+}

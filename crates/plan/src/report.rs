@@ -1,0 +1,107 @@
+//! What was done to each function, for `explain` and for remarks.
+
+use std::fmt;
+
+use matforge_ir::{Function, Graph};
+use matforge_rewrite::count_transposes;
+use serde::Serialize;
+
+use crate::Compiled;
+use crate::describe::describe;
+
+/// One function with matrix code.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct FunctionReport {
+    /// Its name.
+    pub name: String,
+    /// The instruction set that it was planned for.
+    pub machine: &'static str,
+    /// The transposes in the source.
+    pub transposes_before: usize,
+    /// Those that neither cancelled nor became part of a product.
+    pub transposes_after: usize,
+    /// Its expressions, if they were asked for.
+    pub expressions: Vec<ExpressionReport>,
+}
+
+/// One expression: all that one kernel computes.
+#[derive(Clone, Debug, Serialize)]
+pub struct ExpressionReport {
+    /// `file:line`, if the IR records it.
+    pub location: Option<String>,
+    /// The name and the type of each operand.
+    pub inputs: Vec<String>,
+    /// The expression in NumPy's notation.
+    pub before: String,
+    /// The same after rewriting.
+    pub after: String,
+    /// One line for each stage.
+    pub plan: Vec<String>,
+    /// The cost model's estimate for one evaluation.
+    pub estimated_cycles: u64,
+    /// The transposes in `after`.
+    pub transposes_after: usize,
+}
+
+impl FunctionReport {
+    /// The report on a function that became one kernel for the machine of this name.
+    pub fn new(function: &Function, compiled: &Compiled, machine: &'static str) -> Self {
+        let names: Vec<_> = function.inputs.iter().map(|input| input.name.clone()).collect();
+        let expression = ExpressionReport::new(&function.graph, compiled, &names, None);
+        Self {
+            name: function.name.clone(),
+            machine,
+            transposes_before: count_transposes(&function.graph),
+            transposes_after: expression.transposes_after,
+            expressions: vec![expression],
+        }
+    }
+}
+
+impl ExpressionReport {
+    /// The report on `graph`, whose inputs have these names.
+    pub fn new(graph: &Graph, compiled: &Compiled, names: &[String], location: Option<String>) -> Self {
+        let types = graph.inputs().iter().map(|&input| &graph[input].ty);
+        Self {
+            location,
+            inputs: names.iter().zip(types).map(|(name, ty)| format!("{name}: {ty}")).collect(),
+            before: graph.to_text(names),
+            after: compiled.graph.to_text(names),
+            plan: describe(&compiled.plan, names),
+            estimated_cycles: compiled.estimate.cycles.ceil() as u64,
+            transposes_after: count_transposes(&compiled.graph),
+        }
+    }
+
+    /// One line, for a remark.
+    pub fn summary(&self, machine: &str) -> String {
+        format!(
+            "{} with {} for {machine}, in about {} cycles",
+            self.after,
+            self.inputs.join(", "),
+            self.estimated_cycles
+        )
+    }
+}
+
+impl fmt::Display for FunctionReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, machine, transposes_before, transposes_after, expressions } = self;
+        writeln!(
+            f,
+            "function {name}, for {machine}: {transposes_before} transposes become {transposes_after}"
+        )?;
+        for expression in expressions {
+            writeln!(f)?;
+            if let Some(location) = &expression.location {
+                writeln!(f, "  at:       {location}")?;
+            }
+            writeln!(f, "  inputs:   {}", expression.inputs.join(", "))?;
+            writeln!(f, "  before:   {}", expression.before)?;
+            writeln!(f, "  after:    {}", expression.after)?;
+            writeln!(f, "  plan:     {}", expression.plan.join("\n            "))?;
+            writeln!(f, "  estimate: {} cycles", expression.estimated_cycles)?;
+        }
+        Ok(())
+    }
+}
