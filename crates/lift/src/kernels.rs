@@ -7,7 +7,7 @@ use matforge_emit::{Host, allow_full_width, emit, llvm_type};
 use matforge_ir::{External, Graph, Result};
 use matforge_llvm::{Builder, Function, Opcode, Type, Value};
 use matforge_loops::code::Inst;
-use matforge_plan::{Compiled, Signature, Target, compile};
+use matforge_plan::{Compiled, Planner, Signature, Target};
 use rustc_hash::FxHashMap;
 
 use crate::region::Call;
@@ -55,6 +55,7 @@ impl Externals {
 #[derive(Default)]
 pub struct Kernels {
     pub externals: Externals,
+    planner: Planner,
     compiled: FxHashMap<(Graph, Signature, Target), Rc<Compiled>>,
     /// The function for a kernel, by its address and by the kind of its callers.
     outlined: FxHashMap<(*const Compiled, usize), Function>,
@@ -74,7 +75,7 @@ impl Kernels {
             None => self
                 .compiled
                 .entry(key)
-                .or_insert(Rc::new(compile(&call.graph, &call.signature, target)?))
+                .or_insert(Rc::new(self.planner.compile(&call.graph, &call.signature, target)?))
                 .clone(),
         };
         let (kernel, caller, arguments) = (&compiled.kernel, builder.function(), call.arguments(builder));

@@ -59,7 +59,7 @@ fn operations(stage: &Stage) -> usize {
 }
 
 /// The vector operations of a stage, were every lane used.
-pub fn work(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
+fn work(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
     let elements =
         stage.extents[..stage.rank].iter().map(|extent| extent.expected()).fold(1, usize::saturating_mul);
     elements.saturating_mul(operations(stage)).div_ceil(lanes_of(stage, buffers, machine))

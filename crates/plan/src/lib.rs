@@ -3,6 +3,7 @@
 
 mod candidates;
 mod describe;
+mod explore;
 mod overlap;
 mod program;
 mod report;
@@ -61,33 +62,48 @@ pub struct Compiled {
     pub estimate: Estimate,
 }
 
-/// Rewrites, plans and lowers a graph.
-pub fn compile(graph: &Graph, signature: &Signature, target: Target) -> Result<Compiled> {
-    // The passes recurse along the graph, which may be one long chain.
-    let stack = STACK_BYTES_PER_NODE * graph.nodes().len() + (256 << 10);
-    stacker::maybe_grow(stack, 2 * stack, || find_best(graph, signature, target))
-}
-
+/// The passes recurse along the graph, which may be one long chain.
 const STACK_BYTES_PER_NODE: usize = 8 << 10;
 
-fn find_best(graph: &Graph, signature: &Signature, target: Target) -> Result<Compiled> {
-    graph.verify()?;
-    let symbols = count_symbols(graph, signature);
-    let mut best: Option<Compiled> = None;
-    let variants = matforge_rewrite::rewrite(graph).into_iter();
-    for graph in variants.take(if target.goal == Goal::Speed { usize::MAX } else { 1 }) {
+/// Rewrites, plans and lowers a graph.
+pub fn compile(graph: &Graph, signature: &Signature, target: Target) -> Result<Compiled> {
+    Planner::default().compile(graph, signature, target)
+}
+
+/// Compiles many graphs, and searches only once for each stage that they have in common.
+#[derive(Default)]
+pub struct Planner {
+    explored: search::Explored,
+}
+
+impl Planner {
+    /// Rewrites, plans and lowers a graph.
+    pub fn compile(&mut self, graph: &Graph, signature: &Signature, target: Target) -> Result<Compiled> {
+        graph.verify()?;
+        let stack = STACK_BYTES_PER_NODE * graph.nodes().len() + (256 << 10);
+        stacker::maybe_grow(stack, 2 * stack, || {
+            let variants = matforge_rewrite::rewrite(graph).into_iter().take(if target.goal == Goal::Speed {
+                usize::MAX
+            } else {
+                1
+            });
+            let all = variants
+                .map(|graph| self.compile_as_it_is(graph, signature, target))
+                .collect::<Result<Vec<_>>>()?;
+            let best = all.into_iter().min_by(|a, b| a.estimate.score().total_cmp(&b.estimate.score()));
+            best.ok_or_else(|| Error::Internal(format!("no plan for {graph}")))
+        })
+    }
+
+    fn compile_as_it_is(&mut self, graph: Graph, signature: &Signature, target: Target) -> Result<Compiled> {
         graph.verify()?;
         let program = stages::form_stages(&graph, signature, target);
-        for mut plan in search::search(&program, symbols, target) {
-            overlap::add_detours(&mut plan, &signature.overlaps);
-            let kernel = lower(&plan);
-            let estimate = Estimate::of(&kernel, &target.machine);
-            if best.as_ref().is_none_or(|best| estimate.score() < best.estimate.score()) {
-                best = Some(Compiled { graph: graph.clone(), plan, kernel, estimate });
-            }
-        }
+        let mut plan = search::search(&program, count_symbols(&graph, signature), target, &mut self.explored);
+        overlap::add_detours(&mut plan, &signature.overlaps);
+        let kernel = lower(&plan);
+        let estimate = Estimate::of(&kernel, &target.machine);
+        Ok(Compiled { graph, plan, kernel, estimate })
     }
-    best.ok_or_else(|| Error::Internal(format!("no plan for {graph}")))
 }
 
 fn count_symbols(graph: &Graph, signature: &Signature) -> usize {

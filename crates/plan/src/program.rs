@@ -1,10 +1,11 @@
 //! The stages of a kernel, before anything is tiled.
 
-use matforge_ir::{Extent, Order, Type};
+use matforge_ir::{Order, Type};
 use matforge_loops::{Buffer, Home, Layout, Read, Role, Stage};
 
 use crate::Target;
 use crate::candidates::can_unroll;
+use crate::explore::is_indexed;
 
 /// The stages of a kernel. The homes of its temporaries are still to be chosen.
 pub struct Program {
@@ -30,13 +31,13 @@ impl Program {
     pub fn route_registers_through_memory(&mut self, target: Target) {
         for buffer in 0..self.buffers.len() {
             let ty = self.buffers[buffer].ty.clone();
-            let is_indexed = ty.shape.iter().any(|&extent| extent != Extent::Fixed(1));
+
             let loops_over_it = |stage: &Stage| {
                 let reads = stage.value.reads().any(|read| read.buffer == buffer);
                 (reads || stage.output == buffer) && !can_unroll(stage, &self.buffers, target.machine)
             };
             if self.buffers[buffer].home.registers.is_none()
-                || !is_indexed
+                || !is_indexed(&self.buffers[buffer])
                 || !self.stages.iter().any(loops_over_it)
             {
                 continue;
