@@ -1,1 +1,32 @@
-//! NumPy's operations, built on the graph.
+//! NumPy's meaning of each array operation, built on the graph.
+//!
+//! The kernel language and the Rust API both describe their expressions to a [`Builder`], so broadcasting,
+//! result types and shape checks are written once. This crate knows nothing of source text.
+//!
+//! ```
+//! use matforge_array::{Binary, Builder, Value};
+//! use matforge_ir::{Element, Type};
+//!
+//! let mut builder = Builder::new(false);
+//! let a = builder.input(Type::fixed(Element::F32, &[4, 3]))?;
+//! let transposed = builder.t(a)?;
+//! let gram = builder.matmul(transposed, a)?;
+//! let halved = builder.binary(Binary::Mul, Value::from(0.5), gram)?;
+//! assert_eq!(builder.finish(&[halved])?.to_string(), "0.5 * (x0.T @ x0)");
+//! # Ok::<(), matforge_array::Error>(())
+//! ```
+
+mod builder;
+mod elementwise;
+mod error;
+pub mod limits;
+mod products;
+mod value;
+mod views;
+mod weak;
+
+pub use builder::Builder;
+pub use elementwise::{Binary, Unary};
+pub use error::{Error, Operand, Problem, Result};
+pub use value::Value;
+pub use views::Subscript;

@@ -1,0 +1,135 @@
+//! The builder's state: inputs go in, a graph comes out.
+
+use std::collections::{BTreeSet, HashMap};
+
+use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Scalar, Type};
+
+use crate::value::{Class, Form};
+use crate::{Error, Operand, Problem, Result, Value, limits};
+
+/// Builds the graph of one function from NumPy's operations.
+#[derive(Clone, Debug)]
+pub struct Builder {
+    pub(crate) graph: Graph,
+    pub(crate) freedom: Freedom,
+    /// Nodes copied and elements computed, beside the nodes of the graph.
+    pub(crate) steps: usize,
+}
+
+impl Builder {
+    /// An empty function. If `strict`, its arithmetic keeps source order and rounds every step.
+    pub fn new(strict: bool) -> Self {
+        Self { graph: Graph::default(), freedom: if strict { Freedom::NONE } else { Freedom::ALL }, steps: 0 }
+    }
+
+    /// Adds the next input.
+    pub fn input(&mut self, ty: Type) -> Result<Value> {
+        limits::check(&ty.shape)?;
+        Ok(Value(Form::Typed(self.graph.input(ty))))
+    }
+
+    /// The element type and shape. A weak value reports the type that it has if it meets no other.
+    pub fn ty(&self, value: Value) -> Type {
+        match value.0 {
+            Form::Typed(node) | Form::Weak(node, _) => self.graph[node].ty.clone(),
+            Form::Literal(_, class) => Type::fixed(class.default_element(), &[]),
+        }
+    }
+
+    /// The size of each axis.
+    pub fn shape(&self, value: Value) -> Vec<Extent> {
+        self.ty(value).shape
+    }
+
+    /// A measure of the time and memory spent so far, by which a caller can bound them.
+    pub fn work(&self) -> usize {
+        self.graph.nodes().len() + self.steps
+    }
+
+    /// Checks that a value has a declared type. A weak value takes it.
+    pub fn conform(&mut self, value: Value, declared: &Type) -> Result<Value> {
+        let own = self.ty(value);
+        let fits = match value.weak_class() {
+            Some(class) => class <= Class::of(declared.element),
+            None => own.element == declared.element,
+        };
+        if !fits || own.shape != declared.shape {
+            return Err(self.blame(Problem::Declared(declared.clone()), value, None));
+        }
+        let [node] = self.nodes_as([value], declared.element)?;
+        Ok(Value(Form::Typed(node)))
+    }
+
+    /// The graph that computes `results` from the inputs, without the nodes that they do not need.
+    pub fn finish(mut self, results: &[Value]) -> Result<Graph> {
+        let mut nodes = vec![];
+        for &result in results {
+            nodes.extend(self.nodes_as([result], self.ty(result).element)?);
+        }
+        let graph = self.extract(self.graph.with_same_inputs(), &nodes);
+        if graph.nodes().len() > limits::NODES { Err(Problem::TooManyNodes.into()) } else { Ok(graph) }
+    }
+
+    /// Copies `results` and all that they need into `graph`.
+    pub(crate) fn extract(&self, mut graph: Graph, results: &[NodeId]) -> Graph {
+        let (mut needed, mut pending) = (BTreeSet::new(), results.to_vec());
+        while let Some(node) = pending.pop() {
+            if needed.insert(node) {
+                pending.extend(&self.graph[node].operands);
+            }
+        }
+        let mut copies = HashMap::new();
+        for id in needed {
+            let node = &self.graph[id];
+            let operands = node.operands.iter().map(|operand| copies[operand]).collect();
+            copies.insert(id, graph.add(node.kind.clone(), operands, node.ty.clone()));
+        }
+        graph.results = results.iter().map(|result| copies[result]).collect();
+        graph
+    }
+
+    /// Hands out the result of an operation, which is weak if it has a class.
+    pub(crate) fn value(&mut self, mut node: NodeId, class: Option<Class>) -> Result<Value> {
+        let ty = self.graph[node].ty.clone();
+        limits::check(&ty.shape)?;
+        if ty.shape.contains(&Extent::Fixed(0)) {
+            node = self.zeros_of(ty.element, &ty.shape);
+        }
+        Ok(Value(class.map_or(Form::Typed(node), |class| Form::Weak(node, class))))
+    }
+
+    /// The node of a value in its own type.
+    pub(crate) fn node(&mut self, value: Value) -> Result<NodeId> {
+        match value.0 {
+            Form::Typed(node) | Form::Weak(node, _) => Ok(node),
+            Form::Literal(_, class) => self.nodes_as([value], class.default_element()).map(|[node]| node),
+        }
+    }
+
+    pub(crate) fn zeros_of(&mut self, element: Element, shape: &[Extent]) -> NodeId {
+        let zero = self.graph.constant(element, Scalar::Int(0));
+        self.graph.splat(zero, shape)
+    }
+
+    /// Adds a node that has the element type of its one operand.
+    pub(crate) fn derive(&mut self, kind: Kind, operand: NodeId, shape: Vec<Extent>) -> NodeId {
+        let element = self.graph[operand].ty.element;
+        self.graph.add(kind, vec![operand], Type { element, shape })
+    }
+
+    /// An error in the only operand.
+    pub(crate) fn blame(&self, problem: Problem, value: Value, axis: Option<usize>) -> Error {
+        self.blame_among(problem, &[value], [(0, axis)])
+    }
+
+    /// An error in some of `values`, each given by its position and perhaps an axis.
+    pub(crate) fn blame_among(
+        &self,
+        problem: Problem,
+        values: &[Value],
+        faults: impl IntoIterator<Item = (usize, Option<usize>)>,
+    ) -> Error {
+        let operand = |(position, axis)| Operand { position, ty: self.ty(values[position]), axis };
+        Error { problem, operands: faults.into_iter().map(operand).collect() }
+    }
+}

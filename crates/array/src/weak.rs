@@ -1,0 +1,141 @@
+//! How operands agree on an element type, and how a weak value takes one.
+
+use itertools::Itertools;
+use matforge_ir::{Element, Graph, Kind, NodeId, Op, Scalar, Type, interpret};
+
+use crate::value::{Class, Form};
+use crate::{Builder, Problem, Result, Value};
+
+/// A weak array that takes more steps than this to compute is computed at run time, not stored as a table.
+const FOLDING_STEPS: usize = 1 << 15;
+
+/// The element type in which an operation works. It has a class if the operation's result is weak.
+#[derive(Clone, Copy)]
+pub(crate) struct Common {
+    pub element: Element,
+    pub class: Option<Class>,
+}
+
+impl Common {
+    /// For an operation whose result may leave the class of its operands, as a sum of ones does.
+    pub fn at_least(self, class: Class) -> Self {
+        Self { class: self.class.map(|own| own.max(class.min(Class::of(self.element)))), ..self }
+    }
+}
+
+impl Builder {
+    /// The type on which `values` agree. A weak value of a greater class than the others widens them.
+    pub(crate) fn common(&self, values: &[Value]) -> Result<Common> {
+        let elements = values.iter().map(|&value| self.ty(value).element).collect_vec();
+        let class = values.iter().filter_map(|value| value.weak_class()).max().unwrap_or(Class::Truth);
+        let mut typed = values.iter().positions(|value| !value.is_weak());
+        let Some(first) = typed.next() else {
+            let widest = elements.into_iter().map(Class::of).max().unwrap_or(Class::Float);
+            return Ok(Common { element: widest.default_element(), class: Some(class) });
+        };
+        if let Some(other) = typed.find(|&other| elements[other] != elements[first]) {
+            return Err(self.blame_among(Problem::MixedElements, values, [(first, None), (other, None)]));
+        }
+        let fits = class <= Class::of(elements[first]);
+        Ok(Common { element: if fits { elements[first] } else { class.default_element() }, class: None })
+    }
+
+    /// The nodes of the operands of an operation that works in `common`.
+    pub(crate) fn operands(&mut self, values: &[Value], common: Common) -> Result<Vec<NodeId>> {
+        let operand = |(position, &value): (usize, &Value)| {
+            match value.0 {
+                // Its table is computed once, when the result meets a type.
+                Form::Weak(node, _) if common.class.is_some() => Ok(self.graph.convert(node, common.element)),
+                _ => self.node_as(value, common.element),
+            }
+            .map_err(|problem| self.blame_among(problem, values, [(position, None)]))
+        };
+        values.iter().enumerate().map(operand).collect()
+    }
+
+    pub(crate) fn nodes_as<const N: usize>(
+        &mut self,
+        values: [Value; N],
+        element: Element,
+    ) -> Result<[NodeId; N]> {
+        let nodes = self.operands(&values, Common { element, class: None })?;
+        Ok(std::array::from_fn(|position| nodes[position]))
+    }
+
+    fn node_as(&mut self, value: Value, element: Element) -> std::result::Result<NodeId, Problem> {
+        let fits = |number: &Scalar| {
+            Class::of(element) != Class::Integer
+                || number.convert(element) == number.convert(Element::Int(128))
+        };
+        match self.known_elements(value) {
+            Some(numbers) => match numbers.iter().find(|number| !fits(number)) {
+                Some(&number) => Err(Problem::OutOfRange(number.convert(Element::Int(128)), element)),
+                None => Ok(self.table(&numbers, Type { element, shape: self.shape(value) })),
+            },
+            None => Ok(self.convert_at_run_time(value, element)),
+        }
+    }
+
+    /// `x.astype(element)`. The result is not weak.
+    pub fn astype(&mut self, value: Value, element: Element) -> Result<Value> {
+        let node = match self.known_elements(value) {
+            Some(numbers) => self.table(&numbers, Type { element, shape: self.shape(value) }),
+            None => self.convert_at_run_time(value, element),
+        };
+        self.value(node, None)
+    }
+
+    fn convert_at_run_time(&mut self, value: Value, element: Element) -> NodeId {
+        let node = match value.0 {
+            Form::Typed(node) => node,
+            // `eye(N)` goes from its comparison straight to the type, not by way of f64.
+            Form::Weak(node, _) => match (&self.graph[node].kind, &self.graph[node].operands[..]) {
+                (Kind::Elementwise(Op::Convert, _), &[truth])
+                    if self.graph[truth].ty.element == Element::Bool =>
+                {
+                    truth
+                }
+                _ => node,
+            },
+            Form::Literal(number, _) => self.graph.constant(element, number),
+        };
+        self.graph.convert(node, element)
+    }
+
+    /// The elements of a weak value, or the one that it repeats, if they are cheap to compute now.
+    fn known_elements(&mut self, value: Value) -> Option<Vec<Scalar>> {
+        let node = match value.0 {
+            Form::Typed(_) => return None,
+            Form::Literal(number, _) => return Some(vec![number]),
+            Form::Weak(node, _) => self.graph.splat_of(node).unwrap_or(node),
+        };
+        let graph = self.extract(Graph::default(), &[node]);
+        self.steps += graph.nodes().len();
+        let mut steps: usize = 0;
+        for (_, node) in graph.nodes() {
+            let loops = match &node.kind {
+                Kind::Input(_) => return None,
+                Kind::Contract(maps, _) => graph.loop_extents(maps, &node.operands),
+                _ => node.ty.shape.clone(),
+            };
+            let count =
+                loops.iter().try_fold(1, |count: usize, extent| count.checked_mul(extent.fixed()?.max(1)));
+            steps = steps.checked_add(count?)?;
+        }
+        if steps > FOLDING_STEPS && !matches!(self.graph[node].kind, Kind::Constant(_)) {
+            return None;
+        }
+        self.steps += steps;
+        Some(interpret::evaluate(&graph, &[], &[]).ok()?.pop()?.values)
+    }
+
+    /// A constant from all its elements, or from the one that it repeats.
+    pub(crate) fn table(&mut self, numbers: &[Scalar], ty: Type) -> NodeId {
+        let bits = numbers.iter().map(|number| number.to_bits(ty.element)).collect_vec();
+        if !bits.iter().all_equal() {
+            return self.graph.add(Kind::Constant(bits.into()), vec![], ty);
+        }
+        let scalar = self.graph.constant(ty.element, numbers.first().copied().unwrap_or(Scalar::Int(0)));
+        self.graph.splat(scalar, &ty.shape)
+    }
+}
