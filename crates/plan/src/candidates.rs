@@ -4,15 +4,19 @@ use itertools::Itertools;
 use matforge_ir::{Element, Extent};
 use matforge_loops::{Assembly, Buffer, Cover, Expr, Machine, Read, Role, Schedule, Stage, Sum, Tail};
 
+use crate::{Goal, Target};
+
 /// The most vector multiply-adds that are worth writing out with no loop. Beyond this, code that must be
 /// decoded again and again loses to loops.
 const MAX_UNROLLED_WORK: usize = 260;
-/// The most multiply-adds in one iteration of a sum's loop.
-const MAX_ITERATION_WORK: usize = 100;
+/// The most multiply-adds, over all kinds of tile, that are written out so that sums need no loop.
+const MAX_WRITTEN_OUT_SUMS: usize = 400;
+/// A stage of this many multiply-adds is so short that any trick may pay.
+const MAX_TINY_WORK: usize = 100;
 /// Two multipliers, each busy for four cycles, need this many independent sums.
 const SUMS_IN_FLIGHT: usize = 8;
-/// A first-level data cache, less room for the other operand.
-const PANEL_CACHE_BYTES: usize = 24 * 1024;
+/// A larger operand is always packed: the cost model knows nothing of caches, and would not see the gain.
+const MAX_UNPACKED_BYTES: usize = 64 * 1024;
 
 /// A schedule, with two quick guesses at its cycles.
 #[derive(Clone, Copy)]
@@ -59,7 +63,7 @@ fn operations(stage: &Stage) -> usize {
 }
 
 /// The vector operations of a stage, were every lane used.
-fn work(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
+pub fn work(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
     let elements =
         stage.extents[..stage.rank].iter().map(|extent| extent.expected()).fold(1, usize::saturating_mul);
     elements.saturating_mul(operations(stage)).div_ceil(lanes_of(stage, buffers, machine))
@@ -72,10 +76,18 @@ pub fn can_unroll(stage: &Stage, buffers: &[Buffer], machine: Machine) -> bool {
 }
 
 /// The schedules for a stage whose operands have their homes. `must_unroll` says that one is in registers.
-pub fn candidates(stage: &Stage, buffers: &[Buffer], machine: Machine, must_unroll: bool) -> Vec<Candidate> {
-    let is_tiny = work(stage, buffers, machine) <= MAX_ITERATION_WORK;
-    let lister =
-        Lister { stage, buffers, machine, must_unroll, is_tiny, lanes: lanes_of(stage, buffers, machine) };
+pub fn candidates(stage: &Stage, buffers: &[Buffer], target: Target, must_unroll: bool) -> Vec<Candidate> {
+    let Target { machine, goal, .. } = target;
+    let is_tiny = work(stage, buffers, machine) <= MAX_TINY_WORK;
+    let lister = Lister {
+        stage,
+        buffers,
+        machine,
+        must_unroll,
+        goal,
+        is_tiny,
+        lanes: lanes_of(stage, buffers, machine),
+    };
     let mut found = vec![];
     for (row_axis, column_axis) in lister.axis_pairs() {
         for cover in lister.covers(row_axis, column_axis) {
@@ -88,8 +100,13 @@ pub fn candidates(stage: &Stage, buffers: &[Buffer], machine: Machine, must_unro
     found
 }
 
+fn is_uncached(stage: &Stage, schedule: &Schedule, element: Element) -> bool {
+    let column_bytes = stage.expected_extent(schedule.row_axis) * element.bytes();
+    stage.value.sums().any(|sum| column_bytes.saturating_mul(terms(stage, sum)) > MAX_UNPACKED_BYTES)
+}
+
 /// Small changes to a good schedule that are too fine to guess at.
-pub fn variations(stage: &Stage, schedule: Schedule, must_unroll: bool) -> Vec<Schedule> {
+pub fn variations(stage: &Stage, schedule: Schedule) -> Vec<Schedule> {
     let mut found = vec![];
     let longest = stage.value.sums().map(|sum| terms(stage, sum)).max().unwrap_or(0);
     let vectors = schedule.cover.count(schedule.rows, schedule.columns);
@@ -102,7 +119,8 @@ pub fn variations(stage: &Stage, schedule: Schedule, must_unroll: bool) -> Vec<S
             ..schedule
         }));
     }
-    if longest > 0 && !must_unroll && !schedule.is_dot && schedule.column_axis.is_some() {
+    let is_in_doubt = stage.value.sums().any(|sum| !is_uncached(stage, &schedule, sum.element));
+    if is_in_doubt && !schedule.is_unrolled && !schedule.is_dot && schedule.column_axis.is_some() {
         found.push(Schedule { packs_panel: !schedule.packs_panel, ..schedule });
     }
     found
@@ -113,6 +131,7 @@ struct Lister<'a> {
     buffers: &'a [Buffer],
     machine: Machine,
     must_unroll: bool,
+    goal: Goal,
     is_tiny: bool,
     lanes: usize,
 }
@@ -274,7 +293,7 @@ impl Lister<'_> {
         let transposes =
             !schedule.is_dot && self.stage.value.sums().any(|sum| sum.factors.iter().any(is_across));
         let element = self.buffers[self.stage.output].ty.element;
-        let is_uncached = rows * longest * element.bytes() > PANEL_CACHE_BYTES;
+        let is_uncached = is_uncached(self.stage, &schedule, element);
         schedule.is_unrolled = self.must_unroll;
         schedule.packs_panel = (transposes || is_uncached)
             && !self.must_unroll
@@ -296,10 +315,17 @@ impl Lister<'_> {
         }
         let has_fixed_terms =
             self.stage.extents[self.stage.rank..].iter().all(|extent| extent.fixed().is_some());
-        schedule.depth = if steps * per_tile <= MAX_ITERATION_WORK && has_fixed_terms {
+        let vectors_of_all_kinds: usize =
+            kinds.iter().map(|&((height, _), (width, _))| cover.count(height, width)).sum();
+        let written_out =
+            if schedule.is_dot { steps * per_tile } else { sum_terms.saturating_mul(vectors_of_all_kinds) };
+        let limit = if self.goal == Goal::Speed { MAX_WRITTEN_OUT_SUMS } else { MAX_TINY_WORK };
+        schedule.depth = if written_out <= limit && has_fixed_terms {
             steps.max(1)
         } else if schedule.gather == Assembly::Shuffles {
             self.machine.segment_lanes(element).clamp(2, 8)
+        } else if self.goal == Goal::Speed && kinds.len() <= 4 && has_fixed_terms {
+            4
         } else {
             2
         };

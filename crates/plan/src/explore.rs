@@ -63,7 +63,7 @@ pub fn explore(problem: &Problem) -> Vec<Outcome> {
         Effort::Low => 5,
         Effort::High => 14,
     };
-    let candidates = candidates(stage, buffers, target.machine, must_unroll);
+    let candidates = candidates(stage, buffers, *target, must_unroll);
     for candidate in &candidates {
         let best = explorer.best();
         if explorer.outcomes.len() >= trials || candidate.guess > GUESS_MARGIN * best.max(candidates[0].guess)
@@ -114,7 +114,7 @@ impl Explorer<'_> {
     /// Tries the best schedule with its variations, and then the leaders with the other homes.
     fn refine(&mut self, leaders: usize) {
         for Outcome { schedule, home, .. } in self.leaders(1) {
-            for schedule in variations(&self.problem.stage, schedule, schedule.is_unrolled) {
+            for schedule in variations(&self.problem.stage, schedule) {
                 self.try_one(schedule, &home);
             }
         }

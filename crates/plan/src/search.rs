@@ -9,15 +9,15 @@ use itertools::Itertools;
 use matforge_loops::{Buffer, Home, Plan, Read, Role, Stage, Step};
 use rustc_hash::FxHashMap;
 
-use crate::candidates::can_unroll;
+use crate::candidates::{can_unroll, work};
 use crate::explore::{Effort, Outcome, Problem, explore, is_indexed};
 use crate::program::Program;
 use crate::{Goal, Target};
 
 /// How many partial plans go on to the next stage.
 const BEAM_WIDTH: usize = 4;
-/// A partial plan is dropped if it trails by more than this share of the last stage's cost.
-const BEAM_SLACK: f32 = 0.5;
+/// A partial plan is dropped if it trails by more than this share of the stages just before and after.
+const BEAM_SLACK: f32 = 0.25;
 /// A kernel of more stages gets the best guess for each, so that it compiles in reasonable time.
 const MAX_SEARCHED_STAGES: usize = 200;
 
@@ -80,7 +80,9 @@ pub fn search(program: &Program, symbols: usize, target: Target, explored: &mut 
             }
         }
         next.sort_by(|a, b| a.score.total_cmp(&b.score));
-        let limit = next[0].score + BEAM_SLACK * (next[0].score - beam[0].score);
+        let following =
+            program.stages.get(position + 1).map_or(0, |stage| work(stage, &program.buffers, target.machine));
+        let limit = next[0].score + BEAM_SLACK * (next[0].score - beam[0].score + following as f32);
         let close = next.into_iter().take_while(|partial| partial.score <= limit);
         beam = close.unique_by(|partial| partial.homes.clone()).take(BEAM_WIDTH).collect();
     }

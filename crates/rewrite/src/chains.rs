@@ -172,7 +172,7 @@ impl Chain {
         }
         // Scaling a product happens in registers. Scaling a factor takes a pass of its own.
         let cost_of_scaling = |subset: &Subset| {
-            self.size(self.kept_labels(*subset)) * if subset.is_power_of_two() { 3.0 } else { 1.0 }
+            self.size(self.kept_labels(*subset)) * if subset.is_power_of_two() { 5.0 } else { 1.0 }
         };
         let scaled = tree.iter().copied().min_by(|a, b| cost_of_scaling(a).total_cmp(&cost_of_scaling(b)));
         let mut values: Vec<Option<(NodeId, Vec<usize>)>> = vec![None; splits.len()];

@@ -18,10 +18,12 @@ const WINDOW: f32 = 130.0;
 const CONTENTION_NORM: i32 = 6;
 /// How far neighbouring stretches run side by side: 0 is not at all, and 1 is perfectly.
 const OVERLAP: f32 = 0.45;
+/// The cycles lost for each value that goes to the stack and back.
+const SPILL_CYCLES: f32 = 0.6;
 /// The cycles lost on entering and leaving a loop.
 const LOOP_OVERHEAD: f32 = 1.0;
 /// The cycles charged per instruction of code: a smaller kernel compiles faster and leaves more of the caches.
-const SIZE_PENALTY: f32 = 0.04;
+const SIZE_PENALTY: f32 = 0.025;
 
 /// What a kernel is expected to cost.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,12 +38,14 @@ impl Estimate {
     /// Reads a kernel.
     pub fn of(kernel: &Kernel, machine: &Machine) -> Self {
         let stretches = stretches(&Selection::new(kernel, machine));
-        let total = |of: fn(&Stretch, &Machine) -> f32| -> f32 {
-            stretches.iter().map(|stretch| stretch.repeats * of(stretch, machine)).sum()
+        let total = |of: &dyn Fn(&Stretch) -> f32| -> f32 {
+            stretches.iter().map(|stretch| stretch.repeats * of(stretch)).sum()
         };
         let mut all = Counts::default();
         stretches.iter().for_each(|stretch| all += stretch.counts * stretch.repeats);
-        let cycles = (1.0 - OVERLAP) * total(time) + OVERLAP * throughput(&all, machine) + total(penalties);
+        let cycles = (1.0 - OVERLAP) * total(&|stretch| time(stretch, machine))
+            + OVERLAP * throughput(&all, machine)
+            + total(&penalties);
         let instructions =
             stretches.iter().map(|stretch| stretch.counts.instructions()).sum::<f32>() as usize;
         Self { cycles, instructions }
@@ -64,13 +68,15 @@ fn time(stretch: &Stretch, machine: &Machine) -> f32 {
 }
 
 /// The cycles that no other work hides.
-fn penalties(stretch: &Stretch, machine: &Machine) -> f32 {
-    let spilled = (stretch.most_live - machine.registers as i32).max(0) as f32;
+fn penalties(stretch: &Stretch) -> f32 {
     let [forwarded, stalled] =
         [Class::ForwardedLoad, Class::StalledLoad].map(|class| stretch.counts.weighted(&[(class, 1.0)]));
-    let waits = 4.0 * (forwarded + stalled).min(1.0) + 5.0 * stalled.min(1.0) + 0.2 * stalled;
+    let waits = 7.0 * (forwarded + stalled).min(1.0) + 3.0 * stalled.min(1.0) + 0.6 * stalled;
     let chain = if stretch.recurrence > 0.0 { 0.0 } else { 0.02 * stretch.latency };
-    1.2 * spilled + waits + chain + if stretch.enters_loop { LOOP_OVERHEAD } else { 0.0 }
+    SPILL_CYCLES * stretch.spills as f32
+        + waits
+        + chain
+        + if stretch.enters_loop { LOOP_OVERHEAD } else { 0.0 }
 }
 
 fn throughput(counts: &Counts, machine: &Machine) -> f32 {

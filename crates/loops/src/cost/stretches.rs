@@ -14,8 +14,8 @@ pub struct Stretch {
     pub latency: f32,
     /// For the body of a sum's loop: the cycles from one iteration's sums to the next's.
     pub recurrence: f32,
-    /// The most vectors that are alive at once.
-    pub most_live: i32,
+    /// How many values are made while the registers are full.
+    pub spills: i32,
     /// It ends by entering a loop.
     pub enters_loop: bool,
 }
@@ -65,7 +65,8 @@ pub fn stretches(selection: &Selection) -> Vec<Stretch> {
             _ => current.counts += counts,
         }
         current.latency = current.latency.max(ready[position]);
-        current.most_live = current.most_live.max(live[position]);
+        let before = live[position.saturating_sub(1)].max(selection.machine.registers as i32);
+        current.spills += (live[position] - before).max(0);
     }
     found.push(current);
     found
