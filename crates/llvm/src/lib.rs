@@ -13,6 +13,7 @@ mod builder;
 mod cpu;
 mod files;
 mod function;
+mod jit;
 mod shim;
 mod types;
 mod value;
@@ -26,6 +27,7 @@ pub use inkwell;
 pub use inkwell::llvm_sys::{
     LLVMIntPredicate as Predicate, LLVMOpcode as Opcode, LLVMRealPredicate as FloatPredicate,
 };
+pub use jit::LoadedObject;
 pub use types::{Context, Type};
 pub use value::Value;
 

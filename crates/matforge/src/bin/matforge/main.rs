@@ -1,9 +1,13 @@
 //! The `matforge` command. Each subcommand is a file with its `Arguments` and a `run` function.
 
+mod bench;
 mod explain;
 mod files;
 mod input;
+mod kernel;
 mod lower;
+mod npy;
+mod run;
 
 use std::process::ExitCode;
 
@@ -17,12 +21,18 @@ enum Command {
     Explain(explain::Arguments),
     /// Replace the matrix intrinsics of LLVM IR with tuned vector code
     Lower(lower::Arguments),
+    /// Compile a function and call it on .npy files
+    Run(run::Arguments),
+    /// Time functions on random operands, against this CPU's peak
+    Bench(bench::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Explain(arguments) => explain::run(arguments),
         Command::Lower(arguments) => lower::run(arguments),
+        Command::Run(arguments) => run::run(arguments),
+        Command::Bench(arguments) => bench::run(arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
