@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Scalar, Type};
+use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Op, Scalar, Type};
 
 use crate::value::{Class, Form};
 use crate::{Error, Operand, Problem, Result, Value, limits};
@@ -14,12 +14,19 @@ pub struct Builder {
     pub(crate) freedom: Freedom,
     /// Nodes copied and elements computed, beside the nodes of the graph.
     pub(crate) steps: usize,
+    /// What each weak node became in the types that it has met.
+    pub(crate) adopted: HashMap<(NodeId, Element), NodeId>,
 }
 
 impl Builder {
     /// An empty function. If `strict`, its arithmetic keeps source order and rounds every step.
     pub fn new(strict: bool) -> Self {
-        Self { graph: Graph::default(), freedom: if strict { Freedom::NONE } else { Freedom::ALL }, steps: 0 }
+        Self {
+            graph: Graph::default(),
+            freedom: if strict { Freedom::NONE } else { Freedom::ALL },
+            steps: 0,
+            adopted: HashMap::new(),
+        }
     }
 
     /// Adds the next input.
@@ -89,13 +96,23 @@ impl Builder {
     }
 
     /// Hands out the result of an operation, which is weak if it has a class.
-    pub(crate) fn value(&mut self, mut node: NodeId, class: Option<Class>) -> Result<Value> {
-        let ty = self.graph[node].ty.clone();
-        limits::check(&ty.shape)?;
-        if ty.shape.contains(&Extent::Fixed(0)) {
-            node = self.zeros_of(ty.element, &ty.shape);
-        }
+    pub(crate) fn value(&mut self, node: NodeId, class: Option<Class>) -> Result<Value> {
+        limits::check(&self.graph[node].ty.shape)?;
+        let node = self.unless_empty(node);
         Ok(Value(class.map_or(Form::Typed(node), |class| Form::Weak(node, class))))
+    }
+
+    /// The node, or a constant if it has no elements or combines none, so that later passes meet few such.
+    pub(crate) fn unless_empty(&mut self, id: NodeId) -> NodeId {
+        let is_empty = |id: &NodeId| self.graph[*id].ty.shape.contains(&Extent::Fixed(0));
+        let node = &self.graph[id];
+        let op = match &node.kind {
+            Kind::Reduce(op, ..) if node.operands.iter().any(is_empty) => op,
+            Kind::Contract(..) if node.operands.iter().any(is_empty) => &Op::Add,
+            _ if is_empty(&id) => &Op::Add,
+            _ => return id,
+        };
+        self.table(&[Scalar::identity(op, node.ty.element)], node.ty.clone())
     }
 
     /// The node of a value in its own type.

@@ -155,10 +155,7 @@ impl Builder {
         let branches = self.common(&[then, otherwise]);
         let branches =
             branches.and_then(|common| Ok((self.operands(&[then, otherwise], common)?, common.class)));
-        let (mut nodes, class) = branches.map_err(|mut error| {
-            error.operands.iter_mut().for_each(|operand| operand.position += 1);
-            error
-        })?;
+        let (mut nodes, class) = branches.map_err(|error| error.renumbered(|branch| branch + 1))?;
         nodes.splice(0..0, self.nodes_as([condition], Element::Bool)?);
         let node = self.map(Op::Select, &nodes, &shape);
         // A choice between literals is weak too, even if it is made at run time.

@@ -59,7 +59,7 @@ pub enum Problem {
     TwoUnknownSizes,
     #[error("the size for -1 would be a product with a run-time size, which is not supported")]
     ComputedSize,
-    #[error("`{0}` along an axis of run-time size is not supported")]
+    #[error("{0} along an axis of run-time size is not supported")]
     RunTimeSize(&'static str),
     #[error("index {0} is out of bounds")]
     Index(i64),
@@ -75,14 +75,16 @@ pub enum Problem {
     Parts,
     #[error("the lists of a block must all be nested equally deep")]
     RaggedBlock,
+    #[error("the rows of the list differ in length")]
+    Ragged,
     #[error("`{0}` of no elements has no value")]
     EmptyReduction(&'static str),
     #[error("unexpected {0:?} in the subscripts")]
     Subscripts(char),
     #[error("the subscripts describe {described} operand(s), not {given}")]
     OperandCount { described: usize, given: usize },
-    #[error("the subscripts of an operand do not match its rank")]
-    SubscriptRank,
+    #[error("the subscripts name {0} axes of an operand of another rank")]
+    SubscriptRank(usize),
     #[error("index `{0}` has two sizes")]
     IndexSizes(char),
     #[error("index `{0}` of the result is in no operand")]
@@ -95,8 +97,10 @@ pub enum Problem {
     Declared(Type),
     #[error("the function takes {expected} argument(s), not {given}")]
     ArgumentCount { expected: usize, given: usize },
-    #[error("the arguments disagree about a size")]
-    ArgumentSizes(usize),
+    #[error("the argument must have rank {0}")]
+    ArgumentRank(usize),
+    #[error("the arguments disagree about the size `{0}`")]
+    ArgumentSizes(String),
     #[error("an array may have at most {} axes", limits::RANK)]
     TooManyAxes,
     #[error(
@@ -121,6 +125,14 @@ impl Problem {
                 | Self::TooManyElements
                 | Self::TooManyNodes
         )
+    }
+}
+
+impl Error {
+    /// The same error, for an operation that passed some of its operands on to another.
+    pub(crate) fn renumbered(mut self, position: impl Fn(usize) -> usize) -> Self {
+        self.operands.iter_mut().for_each(|operand| operand.position = position(operand.position));
+        self
     }
 }
 

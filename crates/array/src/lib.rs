@@ -17,10 +17,15 @@
 //! ```
 
 mod builder;
+mod calls;
+mod creation;
+mod einsum;
 mod elementwise;
 mod error;
+mod joins;
 pub mod limits;
 mod products;
+mod reductions;
 mod value;
 mod views;
 mod weak;
@@ -28,5 +33,7 @@ mod weak;
 pub use builder::Builder;
 pub use elementwise::{Binary, Unary};
 pub use error::{Error, Operand, Problem, Result};
+pub use joins::Block;
+pub use reductions::Reduction;
 pub use value::Value;
 pub use views::Subscript;

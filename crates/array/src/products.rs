@@ -58,9 +58,7 @@ impl Builder {
     pub fn outer(&mut self, left: Value, right: Value) -> Result<Value> {
         self.common(&[left, right])?;
         let column = self.reshape(left, &[None, Some(Extent::Fixed(1))])?;
-        let row = self
-            .reshape(right, &[None])
-            .map_err(|error| self.blame_among(error.problem, &[left, right], [(1, None)]))?;
+        let row = self.reshape(right, &[None]).map_err(|error| error.renumbered(|_| 1))?;
         self.binary(Binary::Mul, column, row)
     }
 
@@ -78,12 +76,13 @@ impl Builder {
         let result =
             labels.iter().flatten().copied().filter(|&label| label != summed).sorted().dedup().collect_vec();
         let common = self.common(&values)?;
-        let factors = self.factors(&values, labels.into(), common)?;
+        let mut factors = self.factors(&values, labels.into(), common)?;
+        self.widen(&mut factors, common.element);
         let node = self.contract([&factors[0], &factors[1]], &result);
         self.rounded(node, common)
     }
 
-    /// The operands in the type of the sum, without the axes of size 1 that broadcast.
+    /// The operands, without the axes of size 1 that broadcast.
     pub(crate) fn factors(
         &mut self,
         values: &[Value],
@@ -107,9 +106,16 @@ impl Builder {
             axes.retain(|(label, extent)| *extent != Extent::Fixed(1) || !long.contains(label));
             let (labels, shape): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
             let node = self.graph.reshape(node, Order::RowMajor, &shape);
-            Factor { node: self.graph.convert(node, accumulator(common.element)), labels }
+            Factor { node, labels }
         };
         Ok(nodes.into_iter().zip(axes).map(factor).collect())
+    }
+
+    /// Converts factors of this type to that in which their sums are taken.
+    pub(crate) fn widen(&mut self, factors: &mut [Factor], element: Element) {
+        for factor in factors {
+            factor.node = self.graph.convert(factor.node, accumulator(element));
+        }
     }
 
     /// Multiplies two factors and sums over the labels that `result` lacks. Loops keep the labels' order.
@@ -119,11 +125,8 @@ impl Builder {
             labels.iter().map(|label| loops.partition_point(|&other| other < label)).collect()
         };
         let maps = Contraction { operands: factors.map(|factor| map(&factor.labels)), result: map(result) };
-        let nodes = factors.map(|factor| factor.node);
-        let is_empty = self.graph.loop_extents(&maps, &nodes).contains(&Extent::Fixed(0));
-        let node = self.graph.contract(maps, self.freedom, nodes);
-        let ty = self.graph[node].ty.clone();
-        if is_empty { self.zeros_of(ty.element, &ty.shape) } else { node }
+        let node = self.graph.contract(maps, self.freedom, factors.map(|factor| factor.node));
+        self.unless_empty(node)
     }
 
     /// A finished sum, back in the type of its operands.

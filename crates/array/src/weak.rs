@@ -1,7 +1,7 @@
 //! How operands agree on an element type, and how a weak value takes one.
 
 use itertools::Itertools;
-use matforge_ir::{Element, Graph, Kind, NodeId, Op, Scalar, Type, interpret};
+use matforge_ir::{Element, Graph, Kind, Node, NodeId, Op, Scalar, Type, interpret};
 
 use crate::value::{Class, Form};
 use crate::{Builder, Problem, Result, Value};
@@ -63,17 +63,16 @@ impl Builder {
     }
 
     fn node_as(&mut self, value: Value, element: Element) -> std::result::Result<NodeId, Problem> {
-        let fits = |number: &Scalar| {
-            Class::of(element) != Class::Integer
-                || number.convert(element) == number.convert(Element::Int(128))
-        };
-        match self.known_elements(value) {
-            Some(numbers) => match numbers.iter().find(|number| !fits(number)) {
-                Some(&number) => Err(Problem::OutOfRange(number.convert(Element::Int(128)), element)),
-                None => Ok(self.table(&numbers, Type { element, shape: self.shape(value) })),
-            },
-            None => Ok(self.convert_at_run_time(value, element)),
+        let key = if let Form::Weak(node, _) = value.0 { Some((node, element)) } else { None };
+        if let Some(&node) = key.and_then(|key| self.adopted.get(&key)) {
+            return Ok(node);
         }
+        let node = match self.known_elements(value) {
+            Some(numbers) => self.checked_table(&numbers, Type { element, shape: self.shape(value) })?,
+            None => self.convert_at_run_time(value, element),
+        };
+        self.adopted.extend(key.zip(Some(node)));
+        Ok(node)
     }
 
     /// `x.astype(element)`. The result is not weak.
@@ -85,21 +84,34 @@ impl Builder {
         self.value(node, None)
     }
 
+    /// Spares the two commonest weak values that are not constant their detour through f64.
     fn convert_at_run_time(&mut self, value: Value, element: Element) -> NodeId {
         let node = match value.0 {
-            Form::Typed(node) => node,
-            // `eye(N)` goes from its comparison straight to the type, not by way of f64.
-            Form::Weak(node, _) => match (&self.graph[node].kind, &self.graph[node].operands[..]) {
-                (Kind::Elementwise(Op::Convert, _), &[truth])
-                    if self.graph[truth].ty.element == Element::Bool =>
-                {
-                    truth
-                }
-                _ => node,
-            },
-            Form::Literal(number, _) => self.graph.constant(element, number),
+            Form::Typed(node) => return self.graph.convert(node, element),
+            Form::Literal(number, _) => return self.graph.constant(element, number),
+            Form::Weak(node, _) => node,
         };
-        self.graph.convert(node, element)
+        let Node { kind, operands, .. } = self.graph[node].clone();
+        match (kind, &operands[..]) {
+            // eye(N)
+            (Kind::Elementwise(Op::Convert, _), &[truth])
+                if self.graph[truth].ty.element == Element::Bool =>
+            {
+                self.graph.convert(truth, element)
+            }
+            // where(x > 0, 1.0, 0.1)
+            (Kind::Elementwise(Op::Select, freedom), &[condition, then, otherwise]) => {
+                let [then, otherwise] = [then, otherwise].map(|branch| {
+                    let ty = Type { element, ..self.graph[branch].ty.clone() };
+                    match self.known_elements(Value(Form::Weak(branch, Class::Float))) {
+                        Some(numbers) => self.table(&numbers, ty),
+                        None => self.graph.convert(branch, element),
+                    }
+                });
+                self.graph.elementwise(Op::Select, freedom, &[condition, then, otherwise])
+            }
+            _ => self.graph.convert(node, element),
+        }
     }
 
     /// The elements of a weak value, or the one that it repeats, if they are cheap to compute now.
@@ -127,6 +139,21 @@ impl Builder {
         }
         self.steps += steps;
         Some(interpret::evaluate(&graph, &[], &[]).ok()?.pop()?.values)
+    }
+
+    /// A [`table`](Self::table) of literals, which unlike computed integers do not wrap.
+    pub(crate) fn checked_table(
+        &mut self,
+        numbers: &[Scalar],
+        ty: Type,
+    ) -> std::result::Result<NodeId, Problem> {
+        let mut integers = numbers.iter().map(|number| number.convert(Element::Int(128)));
+        match integers.find(|integer| {
+            Class::of(ty.element) == Class::Integer && integer.convert(ty.element) != *integer
+        }) {
+            Some(integer) => Err(Problem::OutOfRange(integer, ty.element)),
+            None => Ok(self.table(numbers, ty)),
+        }
     }
 
     /// A constant from all its elements, or from the one that it repeats.

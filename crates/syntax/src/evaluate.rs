@@ -6,13 +6,10 @@ use matforge_array::{Builder, Subscript, Value};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::function::Scope;
+use crate::library::is_built_in;
 use crate::limits;
 use crate::object::{self, Object, Sequence};
 use crate::tree::{Expression, ExpressionId, Form, Infix, Span, Word};
-
-pub fn is_built_in(_: &str) -> bool {
-    false
-}
 
 pub struct Evaluator<'e, 'a, 's> {
     pub scope: &'e mut Scope<'a, 's>,
@@ -59,7 +56,7 @@ impl<'e, 'a, 's> Evaluator<'e, 'a, 's> {
             }
             &Form::Attribute(subject, name) => self.attribute(subject, name),
             Form::Index(subject, items) => self.index(*subject, items, span),
-            Form::Call(call) => Err(Diagnostic::new(call.name.span, "calls are not supported")),
+            Form::Call(call) => self.call(call),
         }
     }
 
@@ -76,14 +73,10 @@ impl<'e, 'a, 's> Evaluator<'e, 'a, 's> {
                     error.help(format!("NumPy's functions are written without `{text}.`"))
                 } else if is_built_in(text) || self.scope.file.numbers.contains_key(text) {
                     error.help(format!("`{text}` is a function: call it as `{text}(…)`"))
+                } else if let Some(element) = object::element(&object::shortened(text)) {
+                    error.help(format!("did you mean `{element}`?"))
                 } else {
-                    let short = text.replace("float", "f").replace("uint", "u").replace("int", "i");
-                    let text = if object::element(&short).is_some() { &short } else { text };
-                    let types = object::ELEMENTS
-                        .map(|(name, _)| name)
-                        .into_iter()
-                        .filter(|_| text.len() > 2 || text == short && object::element(text).is_some());
-                    error.suggest(text, names.keys().copied().chain(types).chain(["True", "False", "None"]))
+                    error.suggest(text, names.keys().copied().chain(["True", "False", "None"]))
                 }
             },
         )

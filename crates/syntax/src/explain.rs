@@ -27,6 +27,20 @@ fn show_size(extent: Extent, sizes: &[String]) -> String {
     }
 }
 
+/// The problem, with both types if two operands disagree.
+pub fn headline(error: &Error, sizes: &[String]) -> String {
+    match (&error.problem, &error.operands[..]) {
+        (Problem::Declared(declared), [own]) => {
+            format!("expected {}, found {}", show(declared, sizes), show(&own.ty, sizes))
+        }
+        (Problem::Undefined(..) | Problem::Unsupported(..), _) => error.problem.to_string(),
+        (problem, [a, b]) if a.position != b.position => {
+            format!("{problem}: {} and {}", show(&a.ty, sizes), show(&b.ty, sizes))
+        }
+        (problem, _) => problem.to_string(),
+    }
+}
+
 /// The problem alone, for where there are no operands to point at.
 pub fn refusal(span: Span, error: &Error) -> Diagnostic {
     Diagnostic::new(span, error.problem.to_string())
@@ -36,13 +50,7 @@ impl Evaluator<'_, '_, '_> {
     /// `operands` holds the expression of each operand of the operation at `span`.
     pub fn explain(&self, error: &Error, span: Span, operands: &[ExpressionId]) -> Diagnostic {
         let sizes = &self.scope.sizes;
-        let mut diagnostic = match &error.operands[..] {
-            [a, b] => Diagnostic::new(
-                span,
-                format!("{}: {} and {}", error.problem, show(&a.ty, sizes), show(&b.ty, sizes)),
-            ),
-            _ => refusal(span, error),
-        };
+        let mut diagnostic = Diagnostic::new(span, headline(error, sizes));
         for Operand { position, ty, axis } in &error.operands {
             let Some(&expression) = operands.get(*position) else { continue };
             let size = axis.map(|axis| format!(", with {} on axis {axis}", show_size(ty.shape[axis], sizes)));

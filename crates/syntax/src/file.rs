@@ -6,6 +6,7 @@ use itertools::Itertools;
 use matforge_ir::Function;
 
 use crate::diagnostic::Diagnostic;
+use crate::library::is_built_in;
 use crate::tree::{Definition, Form, Word};
 use crate::{Options, function, limits};
 
@@ -69,10 +70,7 @@ impl<'s> File<'_, 's> {
 
     /// The function of the file that a name calls. Inside `fn trace`, `trace` is still the built-in one.
     pub fn callee(&self, name: &str, caller: usize) -> Option<usize> {
-        self.numbers
-            .get(name)
-            .copied()
-            .filter(|&callee| callee != caller || !crate::evaluate::is_built_in(name))
+        self.numbers.get(name).copied().filter(|&callee| callee != caller || !is_built_in(name))
     }
 
     /// A depth-first walk with a stack of its own, since a chain of calls may be as long as the file.

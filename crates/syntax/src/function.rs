@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use matforge_array::{Builder, Value};
+use itertools::Itertools;
+use matforge_array::{Builder, Problem, Value};
 use matforge_ir::{Extent, Function, Parameter, Type};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::evaluate::Evaluator;
-use crate::explain::{refusal, show};
+use crate::explain::{headline, refusal, show};
 use crate::file::File;
 use crate::limits;
 use crate::object::{self, Object};
@@ -103,11 +104,9 @@ impl<'s> Scope<'_, 's> {
     fn parameter(&self, declaration: &Declaration) -> Result<Parameter> {
         let Word { text, span } = declaration.element;
         let element = object::element(text).ok_or_else(|| {
-            let short =
-                text.replace("float", "f").replace("uint", "u").replace("int", "i").replace("double", "f64");
             Diagnostic::new(span, format!("unknown element type `{text}`"))
                 .label(span, "expected bool, f16, bf16, f32, f64, i8 to i64 or u8 to u64")
-                .suggest(&short, object::ELEMENTS.map(|(name, _)| name))
+                .suggest(&object::shortened(text), object::ELEMENTS.map(|(name, _)| name))
         })?;
         let extent = |size: &Size| match size {
             Size::Fixed(size) => Ok(Extent::Fixed(*size)),
@@ -168,7 +167,7 @@ impl<'s> Scope<'_, 's> {
             let own = self.builder.ty(value);
             let is_same_shape = own.shape == declared.shape;
             let diagnostic = match error.problem {
-                matforge_array::Problem::Declared(_) => {
+                Problem::Declared(_) => {
                     Diagnostic::new(origin, format!("result `{}` does not have its declared type", name.text))
                 }
                 _ => return refusal(origin, &error),
@@ -188,6 +187,27 @@ impl<'s> Scope<'_, 's> {
     pub fn array(&mut self, object: &Object<'s>, span: Span) -> Result<Value> {
         match object {
             Object::Array(value) => Ok(*value),
+            Object::Size(number) => {
+                self.builder.size(Extent::Symbol(*number)).map_err(|error| refusal(span, &error))
+            }
+            Object::Sequence(sequence) => {
+                self.spend(sequence.total, span)?;
+                let (mut lengths, mut level) = (vec![], vec![object]);
+                while level.iter().any(|item| matches!(item, Object::Sequence(_))) {
+                    let length =
+                        |item: &&Object| matches!(item, Object::Sequence(_)).then(|| item.items().len());
+                    let Ok(Some(length)) = level.iter().map(length).all_equal_value() else {
+                        return Err(refusal(span, &Problem::Ragged.into()));
+                    };
+                    lengths.push(length);
+                    level = level.into_iter().flat_map(Object::items).collect();
+                }
+                let items =
+                    level.into_iter().map(|item| self.array(item, span)).collect::<Result<Vec<_>>>()?;
+                self.builder
+                    .array(&lengths, &items)
+                    .map_err(|error| Diagnostic::new(span, headline(&error, &self.sizes)))
+            }
             _ => Err(self.expected("an array", object, span)),
         }
     }

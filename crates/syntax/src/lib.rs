@@ -12,12 +12,14 @@
 //! # Ok::<(), matforge_syntax::Diagnostics>(())
 //! ```
 
+mod call;
 mod diagnostic;
 mod evaluate;
 mod explain;
 mod file;
 mod function;
 mod lexer;
+mod library;
 pub mod limits;
 mod object;
 mod parser;

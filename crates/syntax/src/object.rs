@@ -85,6 +85,13 @@ impl<'s> Object<'s> {
         if let Self::Sequence(sequence) = self { &sequence.items } else { std::slice::from_ref(self) }
     }
 
+    pub fn extent(&self) -> Option<Extent> {
+        match self {
+            Self::Size(number) => Some(Extent::Symbol(*number)),
+            _ => self.integer()?.try_into().ok().map(Extent::Fixed),
+        }
+    }
+
     /// A constant integer. One beyond 64 bits is as far out of any range as the last that fits.
     pub fn integer(&self) -> Option<i64> {
         let Self::Array(value) = self else { return None };
@@ -94,4 +101,9 @@ impl<'s> Object<'s> {
 
 pub fn element(name: &str) -> Option<Element> {
     ELEMENTS.iter().find(|(own, _)| *own == name).map(|&(_, element)| element)
+}
+
+/// The name here of an element type that is spelt as in NumPy or C.
+pub fn shortened(name: &str) -> String {
+    name.replace("double", "f64").replace("float", "f").replace("uint", "u").replace("int", "i")
 }
