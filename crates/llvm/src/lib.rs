@@ -11,6 +11,7 @@
 mod aliases;
 mod builder;
 mod cpu;
+mod fatal;
 mod files;
 mod function;
 mod jit;
@@ -21,6 +22,7 @@ mod value;
 pub use aliases::Aliases;
 pub use builder::Builder;
 pub use cpu::Cpu;
+pub use fatal::exit_on_fatal_error;
 pub use files::parse;
 pub use function::{Block, Function, Module};
 pub use inkwell;

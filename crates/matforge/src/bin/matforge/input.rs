@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 use matforge_compile::TargetSpec;
-use matforge_ir::Order;
+use matforge_ir::{Function, Order};
 use matforge_lift::{Options, lower_module};
 use matforge_llvm::inkwell::context::Context;
 use matforge_llvm::inkwell::module::Module;
@@ -15,18 +15,18 @@ use crate::files;
 
 #[derive(Args)]
 pub struct Input {
-    /// LLVM IR, as text or bitcode; - is standard input
-    file: PathBuf,
-    /// The CPU to compile for, in place of the module's own: native, or an LLVM name such as x86-64-v3
+    /// LLVM IR (.ll, .bc, or - for standard input); for compile and explain also kernels (.mf)
+    pub file: PathBuf,
+    /// The CPU to compile for: native, or an LLVM name such as x86-64-v3
     #[arg(long, value_name = "CPU")]
     target: Option<String>,
     /// The target triple, where the CPU's name does not settle it
     #[arg(long)]
     triple: Option<String>,
-    /// The layout that the front end used; IR does not record it
-    #[arg(long, value_enum, default_value_t = MatrixLayout::ColumnMajor)]
-    matrix_layout: MatrixLayout,
-    /// Refuse a value that is used with two shapes
+    /// The layout that the IR's front end used [default: column-major]
+    #[arg(long, value_enum)]
+    matrix_layout: Option<MatrixLayout>,
+    /// Refuse IR that uses one value with two shapes
     #[arg(long)]
     verify_shapes: bool,
 }
@@ -50,8 +50,8 @@ impl Input {
             .map_err(|message| anyhow!("{}", message.trim_end()))?;
         self.target().retarget(&module)?;
         let layout = match self.matrix_layout {
-            MatrixLayout::ColumnMajor => Order::ColumnMajor,
-            MatrixLayout::RowMajor => Order::RowMajor,
+            Some(MatrixLayout::ColumnMajor) | None => Order::ColumnMajor,
+            Some(MatrixLayout::RowMajor) => Order::RowMajor,
         };
         let options = Options { layout, verify_shapes: self.verify_shapes, allow_contract: false, report };
         let mut reports = vec![];
@@ -69,5 +69,47 @@ impl Input {
             )));
         }
         Ok((module, reports))
+    }
+}
+
+/// An input that may hold kernels in place of LLVM IR.
+#[derive(Args)]
+pub struct Source {
+    #[command(flatten)]
+    pub input: Input,
+    /// Keep source order, so that every CPU gives the same bits (.mf only)
+    #[arg(long)]
+    strict: bool,
+}
+
+/// What a [`Source`] holds.
+pub enum Program<'a> {
+    Kernels(Vec<Function>),
+    Lowered(Module<'a>, Vec<FunctionReport>),
+}
+
+impl Source {
+    pub fn read<'a>(&self, context: &'a Context, report: bool) -> Result<Program<'a>> {
+        let Self { input, strict } = self;
+        let name = files::display_name(&input.file);
+        match input.file.extension().map(|extension| extension.to_str()) {
+            Some(Some("mf")) => {
+                let has_ir_options = input.matrix_layout.is_some() || input.verify_shapes;
+                ensure!(
+                    !has_ir_options,
+                    "--matrix-layout and --verify-shapes are for LLVM IR, not for {name}"
+                );
+                let options = matforge_syntax::Options { strict: *strict };
+                let functions = matforge_syntax::parse(&files::read_text(&input.file)?, &name, options)?;
+                ensure!(!functions.is_empty(), "{name} has no functions");
+                Ok(Program::Kernels(functions))
+            }
+            Some(Some("ll" | "bc")) | None => {
+                ensure!(!strict, "--strict is for .mf files; in LLVM IR each instruction's flags decide");
+                let (module, reports) = input.lower(context, report)?;
+                Ok(Program::Lowered(module, reports))
+            }
+            Some(_) => bail!("cannot tell what {name} holds: its name must end in .mf, .ll or .bc"),
+        }
     }
 }

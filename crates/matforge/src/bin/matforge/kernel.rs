@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::Args;
 use itertools::Itertools;
 use matforge::{Compiler, Function};
@@ -32,9 +32,7 @@ impl Selection {
     /// The function that was named, or else all of them.
     pub fn functions(&self) -> Result<Vec<Function>> {
         let name = files::display_name(&self.file);
-        let source =
-            String::from_utf8(files::read(&self.file)?).with_context(|| format!("{name} is not text"))?;
-        let module = self.compiler().parse(&source, &name)?;
+        let module = self.compiler().parse(&files::read_text(&self.file)?, &name)?;
         Ok(match (&self.function, module.functions()) {
             (Some(name), _) => vec![module.function(name)?.clone()],
             (None, []) => vec![module.only_function()?.clone()],

@@ -1,6 +1,7 @@
 //! The `matforge` command. Each subcommand is a file with its `Arguments` and a `run` function.
 
 mod bench;
+mod compile;
 mod explain;
 mod files;
 mod input;
@@ -17,6 +18,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(version)]
 enum Command {
+    /// Compile kernels or LLVM IR to an object or a shared library, with a C header
+    Compile(compile::Arguments),
     /// Show each expression before and after rewriting, its plan and its estimated cost
     Explain(explain::Arguments),
     /// Replace the matrix intrinsics of LLVM IR with tuned vector code
@@ -29,6 +32,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Compile(arguments) => compile::run(arguments),
         Command::Explain(arguments) => explain::run(arguments),
         Command::Lower(arguments) => lower::run(arguments),
         Command::Run(arguments) => run::run(arguments),
@@ -37,7 +41,10 @@ fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("matforge: error: {error:#}");
+            // A diagnostic with source lines brings its own heading.
+            let message = format!("{error:#}");
+            let heading = if message.starts_with("error: ") { "" } else { "matforge: error: " };
+            eprintln!("{heading}{message}");
             ExitCode::FAILURE
         }
     }

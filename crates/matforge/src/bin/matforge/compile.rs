@@ -1,0 +1,49 @@
+//! `matforge compile`: an object, a shared library, assembly or LLVM IR, and a header.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use matforge_compile::{Format, build, build_module, header};
+use matforge_llvm::inkwell::context::Context;
+
+use crate::files;
+use crate::input::{Program, Source};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    source: Source,
+    /// Where to write; the extension picks the form: .o, .so, .s or .ll
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Also write a header for C and C++ (.mf only)
+    #[arg(long, value_name = "OUT.h")]
+    header: Option<PathBuf>,
+}
+
+pub fn run(Arguments { source, output, header: header_path }: Arguments) -> Result<()> {
+    let format = Format::of_path(&output)?;
+    if let Some(path) = &header_path {
+        for other in [&source.input.file, &output] {
+            let is_same = files::resolve(path)? == files::resolve(other)?;
+            ensure!(!is_same, "--header would overwrite {}", other.display());
+        }
+    }
+    match source.read(&Context::create(), false)? {
+        Program::Kernels(functions) => {
+            let code = build(&functions, &source.input.target(), format)?;
+            match header_path {
+                Some(path) => {
+                    files::write_together(&[(&output, &code), (&path, header(&functions)?.as_bytes())])
+                }
+                None => files::write(&output, &code),
+            }
+        }
+        Program::Lowered(module, _) => {
+            ensure!(header_path.is_none(), "--header needs a .mf file: LLVM IR does not record C's types");
+            matforge_llvm::exit_on_fatal_error();
+            files::write(&output, &build_module(&module, format)?)
+        }
+    }
+}
