@@ -2,19 +2,26 @@
 # make demo    runs a Kalman filter built with and without the plugin
 # make test    runs every lint and test
 # make bench   runs the benchmark and rewrites its figures in docs/
+# make install copies the tool, the plugin and the CMake package to $(DESTDIR)$(PREFIX)
+# make package builds a Debian package of the same in target/package
+# make test-cargo-install   checks `cargo install --git` on the last commit, building from nothing
 #
 # Each installs the Debian packages that it lacks. To use an LLVM 22 from elsewhere, set
 # LLVM_SYS_221_PREFIX to its prefix.
 
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
-PLUGIN := $(TARGET_DIR)/release/libmatforge_plugin.so
+BUILD_DIR := $(TARGET_DIR)/release
+PLUGIN := $(BUILD_DIR)/libmatforge_plugin.so
+
+PREFIX ?= /usr/local
+PACKAGE_DIR := $(TARGET_DIR)/package
 
 DEMO_DIR := $(TARGET_DIR)/demo
 DEMO_FLAGS := -O3 -march=native -ffast-math
 BENCH_ARGS := --update-docs
 
 BUILD_PACKAGES = g++
-TEST_PACKAGES = qemu-user
+TEST_PACKAGES = qemu-user cmake dpkg-dev gfortran libeigen3-dev
 BENCH_PACKAGES = libeigen3-dev
 
 ifeq ($(LLVM_SYS_221_PREFIX),)
@@ -35,7 +42,7 @@ endif
 GCC_MAJOR = $(firstword $(subst ., ,$(shell PATH=/usr/bin:$$PATH g++ -dumpversion)))
 CLANG = "$(shell LLVM_SYS_221_PREFIX="$(LLVM_SYS_221_PREFIX)" scripts/llvm-bindir)/clang"
 
-.PHONY: build demo test bench lint toolchain
+.PHONY: build demo install package test test-cargo-install bench lint toolchain
 # Cargo is parallel by itself, apt takes a lock, and timings need a quiet machine.
 .NOTPARALLEL:
 
@@ -53,6 +60,17 @@ demo: build
 	$(CLANG) -fenable-matrix -O1 examples/kalman/compare.c examples/kalman/scenario.c \
 	    "$(DEMO_DIR)/stock.o" "$(DEMO_DIR)/matforge.o" -lm -o "$(DEMO_DIR)/kalman"
 	@"$(DEMO_DIR)/kalman"
+
+# Root often has no Rust toolchain, so `sudo make install` takes what `make` has built.
+install: $(if $(SUDO_USER),,build)
+	scripts/install-tree "$(BUILD_DIR)" "$(DESTDIR)$(PREFIX)"
+
+package: build
+	@scripts/install-packages dpkg-dev
+	scripts/build-deb "$(BUILD_DIR)" "$(PACKAGE_DIR)"
+
+test-cargo-install: toolchain
+	scripts/check-cargo-install
 
 test: lint demo
 	@scripts/install-packages $(TEST_PACKAGES)
