@@ -3,8 +3,11 @@
 mod build_modes;
 mod checks;
 mod cli;
+mod compile;
 mod explain;
 mod handwritten_ir;
+mod header;
+mod install;
 mod large;
 mod options;
 mod random;
@@ -18,6 +21,9 @@ fn main() -> std::process::ExitCode {
         random::trials,
         regressions::trials,
         build_modes::trials,
+        install::trials,
+        header::trials,
+        compile::trials,
         large::trials,
         options::trials,
         handwritten_ir::trials,
