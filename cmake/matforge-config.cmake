@@ -62,6 +62,16 @@ function(matforge_add_kernels target)
       VERBATIM)
     target_sources(${target} PRIVATE "${object}" "${header}")
   endforeach()
+
+  # CMake picks the linker by the languages of the sources, and a target may have only kernels.
+  if(CMAKE_C_COMPILER_LOADED OR CMAKE_CXX_COMPILER_LOADED)
+    set(anchor "${directory}/link_language.cpp")
+    if(CMAKE_C_COMPILER_LOADED)
+      set(anchor "${directory}/link_language.c")
+    endif()
+    file(CONFIGURE OUTPUT "${anchor}" CONTENT "typedef int matforge_not_empty;\n")
+    target_sources(${target} PRIVATE "${anchor}")
+  endif()
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${directory}>")
 endfunction()
 
