@@ -46,10 +46,13 @@ pub fn explain(functions: &[Function], target: &TargetSpec) -> Result<Vec<Functi
 /// Elsewhere LLVM would call its run-time library, which the output promises not to need.
 fn supported(target: &TargetSpec) -> Result<Target> {
     let target = target.resolve()?;
+    // On Windows LLVM probes the stack with a call.
+    let is_windows =
+        ["windows", "win32", "mingw", "cygwin", "uefi"].iter().any(|name| target.triple.contains(name));
     match architecture(&target.triple) {
-        "x86_64" | "aarch64" => Ok(target),
+        "x86_64" | "aarch64" if !is_windows => Ok(target),
         _ => Err(Error::Unsupported(format!(
-            "kernels compile for x86-64 and AArch64, not for {}",
+            "kernels compile for Unix on x86-64 and AArch64, not for {}",
             target.triple
         ))),
     }
