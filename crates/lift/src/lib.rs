@@ -1,6 +1,6 @@
 //! Replaces the matrix code of LLVM functions with matforge's kernels.
 //!
-//! [`lower_function`] is the whole pipeline. Each block is cut into regions, each region becomes a graph, and
+//! `lower_function` is the whole pipeline. Each block is cut into regions, each region becomes a graph, and
 //! each graph a kernel. Between regions a small value is held in vectors and a large one in memory.
 
 mod apply;
@@ -54,10 +54,19 @@ type Fault = (Value, Error);
 
 /// Lowers every function that has matrix code, and returns what became of each.
 pub fn lower_module(module: Module, options: Options) -> Vec<Result<FunctionReport, Failure>> {
+    lower_functions(module, |_| true, options)
+}
+
+/// The same for some of the functions.
+pub fn lower_functions(
+    module: Module,
+    is_wanted: impl Fn(Function) -> bool,
+    options: Options,
+) -> Vec<Result<FunctionReport, Failure>> {
     let (mut machines, mut kernels) = (Machines::default(), Kernels::default());
     let mut outcomes = vec![];
     for function in module.functions() {
-        if !function.instructions().any(shapes::is_seed) {
+        if !is_wanted(function) || !function.instructions().any(shapes::is_seed) {
             continue;
         }
         let target = target_of(function, &mut machines);

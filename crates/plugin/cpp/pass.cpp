@@ -7,7 +7,8 @@
 
 using namespace llvm;
 
-extern "C" bool matforge_run(Module *M, bool IsRowMajor, bool VerifyShapes, bool AllowContract, bool Print);
+extern "C" bool matforge_run(Module *M, bool OnlyStrict, bool IsRowMajor, bool VerifyShapes, bool AllowContract,
+                             bool Print);
 
 namespace {
 
@@ -21,8 +22,11 @@ template <typename T> T option(StringRef Name) {
 }
 
 struct MatforgePass : PassInfoMixin<MatforgePass> {
+  bool OnlyStrict = false;
+
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    bool Changed = matforge_run(&M, option<MatrixLayout>("matrix-default-layout") == MatrixLayout::RowMajor,
+    bool Changed = matforge_run(&M, OnlyStrict,
+                                option<MatrixLayout>("matrix-default-layout") == MatrixLayout::RowMajor,
                                 option<bool>("verify-matrix-shapes"), option<bool>("matrix-allow-contract"),
                                 option<bool>("matrix-print-after-transpose-opt"));
     return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
@@ -34,6 +38,10 @@ struct MatforgePass : PassInfoMixin<MatforgePass> {
 } // namespace
 
 extern "C" void matforge_register(PassBuilder &Builder) {
+  // The intrinsics claim to be pure, so any optimisation may move one across a change of rounding mode.
+  Builder.registerPipelineStartEPCallback([](ModulePassManager &Passes, OptimizationLevel) {
+    Passes.addPass(MatforgePass{{}, /*OnlyStrict=*/true});
+  });
   // Each is the last hook before LLVM's matrix pass, which then finds nothing to do.
   Builder.registerPipelineEarlySimplificationEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, auto) {
     if (Level == OptimizationLevel::O0)

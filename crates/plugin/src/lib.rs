@@ -5,8 +5,8 @@
 use std::ffi::{c_char, c_void};
 
 use matforge_ir::Order;
-use matforge_lift::{Failure, Options, lower_module};
-use matforge_llvm::Module;
+use matforge_lift::{Failure, Options, lower_functions};
+use matforge_llvm::{Function, Module};
 
 /// LLVM 22's `PassPluginLibraryInfo`.
 #[repr(C)]
@@ -38,6 +38,7 @@ pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
 #[unsafe(no_mangle)]
 extern "C" fn matforge_run(
     module: Module,
+    only_strict: bool,
     is_row_major: bool,
     verify_shapes: bool,
     allow_contract: bool,
@@ -45,7 +46,9 @@ extern "C" fn matforge_run(
 ) -> bool {
     let layout = if is_row_major { Order::RowMajor } else { Order::ColumnMajor };
     let functions_before = module.functions().len();
-    let outcomes = lower_module(module, Options { layout, verify_shapes, allow_contract, report: print });
+    let is_wanted = |function: Function| !only_strict || function.has_attribute("strictfp");
+    let outcomes =
+        lower_functions(module, is_wanted, Options { layout, verify_shapes, allow_contract, report: print });
     for outcome in &outcomes {
         match outcome {
             Ok(report) if print => eprintln!("{report}"),

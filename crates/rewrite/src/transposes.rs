@@ -24,7 +24,14 @@ pub fn count_transposes(graph: &Graph) -> usize {
 
 /// An equal graph with no more transposes and no other new work.
 pub fn remove_transposes(graph: &Graph) -> Graph {
+    // A shared value is turned without regard to its users, so leaving them all as written is tried too.
+    let (turned, as_written) = (orient(graph, true), orient(graph, false));
+    if count_transposes(&turned) <= count_transposes(&as_written) { turned } else { as_written }
+}
+
+fn orient(graph: &Graph, turns_shared: bool) -> Graph {
     let mut orienter = Orienter {
+        turns_shared,
         old: graph,
         new: graph.with_same_inputs(),
         uses: graph.use_counts(),
@@ -38,6 +45,7 @@ pub fn remove_transposes(graph: &Graph) -> Graph {
 }
 
 struct Orienter<'a> {
+    turns_shared: bool,
     old: &'a Graph,
     new: Graph,
     uses: Vec<usize>,
@@ -81,6 +89,9 @@ impl Orienter<'_> {
 
     /// The best orientation for a user that takes any.
     fn cheapest(&mut self, id: NodeId) -> Orientation {
+        if self.is_shared(id) && !self.turns_shared {
+            return self.upright(id);
+        }
         let candidates = self.candidates(id);
         candidates.into_iter().min_by_key(|axes| self.cost_of_computing(id, axes)).expect("one is upright")
     }
