@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Op, Scalar, Type};
+use matforge_ir::{Element, Extent, Freedom, Graph, Kind, Node, NodeId, Op, Scalar, Type};
 
 use crate::value::{Class, Form};
 use crate::{Error, Operand, Problem, Result, Value, limits};
@@ -74,7 +74,9 @@ impl Builder {
             nodes.extend(self.nodes_as([result], self.ty(result).element)?);
         }
         let graph = self.extract(self.graph.with_same_inputs(), &nodes);
-        if graph.nodes().len() > limits::NODES { Err(Problem::TooManyNodes.into()) } else { Ok(graph) }
+        let weight = |node: &Node| if let Kind::Concatenate(_) = node.kind { node.operands.len() } else { 1 };
+let operations: usize = graph.nodes().map(|(_, node)| weight(node)).sum();
+if operations > limits::NODES { Err(Problem::TooManyNodes.into()) } else { Ok(graph) }
     }
 
     /// Copies `results` and all that they need into `graph`.

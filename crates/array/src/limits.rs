@@ -10,7 +10,7 @@ pub const RANK: usize = 32;
 pub const SIZE: usize = i32::MAX as usize;
 /// The product of an array's fixed sizes.
 pub const ELEMENTS: usize = 1 << 36;
-/// The nodes that a function's results need. Later passes recurse over them.
+/// The nodes that a function's results need, with one for each part of a concatenation.
 pub const NODES: usize = 5_000;
 
 /// Checks that an array may have this shape.

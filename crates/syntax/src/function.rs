@@ -168,7 +168,7 @@ impl<'s> Scope<'_, 's> {
             let is_same_shape = own.shape == declared.shape;
             let diagnostic = match error.problem {
                 Problem::Declared(_) => {
-                    Diagnostic::new(origin, format!("result `{}` does not have its declared type", name.text))
+                    Diagnostic::new(origin, format!("result `{}`: {}", name.text, headline(&error, &self.sizes)))
                 }
                 _ => return refusal(origin, &error),
             };
