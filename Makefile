@@ -74,7 +74,7 @@ test-cargo-install: toolchain
 
 test: lint demo
 	@scripts/install-packages $(TEST_PACKAGES)
-	cargo test --release --workspace
+	PATH="$(abspath $(TARGET_DIR))/venv/bin:$$PATH" cargo test --release --workspace
 
 bench: build
 	@scripts/install-packages $(BENCH_PACKAGES)
@@ -83,6 +83,8 @@ bench: build
 lint: toolchain
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
+	@scripts/python-environment "$(TARGET_DIR)/venv"
+	"$(TARGET_DIR)/venv/bin/ruff" check --no-cache tests && "$(TARGET_DIR)/venv/bin/ruff" format --no-cache --check tests
 
 toolchain:
 	@scripts/install-packages $(BUILD_PACKAGES)

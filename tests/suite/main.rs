@@ -9,6 +9,7 @@ mod handwritten_ir;
 mod header;
 mod install;
 mod large;
+mod numpy;
 mod options;
 mod random;
 mod regressions;
@@ -19,6 +20,7 @@ fn main() -> std::process::ExitCode {
     // The slowest come first, so that no thread is left with a long one at the end.
     let trials: Vec<Trial> = [
         random::trials,
+        numpy::trials,
         regressions::trials,
         build_modes::trials,
         install::trials,

@@ -9,7 +9,8 @@ const RUNS: &[(&str, u32, u32)] = &[("run", 0, 100), ("objects", 1000, 32), ("bi
 
 pub fn trials() -> Vec<Trial> {
     let trial = |(check, seed, count): &(&str, u32, u32)| {
-        let commands = format!(r#"python3 -B "$TESTS"/numpy/compare.py {check} --seed {seed} --count {count}"#);
+        let commands =
+            format!(r#"python3 -B "$TESTS"/numpy/compare.py {check} --seed {seed} --count {count}"#);
         succeeds(format!("numpy::{check}"), commands)
     };
     RUNS.iter().map(trial).collect()

@@ -75,8 +75,8 @@ impl Builder {
         }
         let graph = self.extract(self.graph.with_same_inputs(), &nodes);
         let weight = |node: &Node| if let Kind::Concatenate(_) = node.kind { node.operands.len() } else { 1 };
-let operations: usize = graph.nodes().map(|(_, node)| weight(node)).sum();
-if operations > limits::NODES { Err(Problem::TooManyNodes.into()) } else { Ok(graph) }
+        let operations: usize = graph.nodes().map(|(_, node)| weight(node)).sum();
+        if operations > limits::NODES { Err(Problem::TooManyNodes.into()) } else { Ok(graph) }
     }
 
     /// Copies `results` and all that they need into `graph`.

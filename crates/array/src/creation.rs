@@ -69,14 +69,20 @@ impl Builder {
         }
         let row = [&[Extent::Fixed(1)], &inner[..]].concat();
         let nodes = self.operands(items, common)?;
-let mut rows = vec![];
-// A matrix with a few variables among its literals has a few parts, not one for each element.
-for run in items.iter().map(|item| item.as_literal()).zip(nodes).collect_vec().chunk_by(|a, b| a.0.and(b.0).is_some()) {
-rows.push(match run.iter().map(|&(number, _)| number).collect::<Option<Vec<_>>>() {
-Some(numbers) => self.table(&numbers, Type::fixed(common.element, &[numbers.len()])),
-None => self.graph.reshape(run[0].1, Order::RowMajor, &row),
-});
-}
+        let mut rows = vec![];
+        // A matrix with a few variables among its literals has a few parts, not one for each element.
+        for run in items
+            .iter()
+            .map(|item| item.as_literal())
+            .zip(nodes)
+            .collect_vec()
+            .chunk_by(|a, b| a.0.and(b.0).is_some())
+        {
+            rows.push(match run.iter().map(|&(number, _)| number).collect::<Option<Vec<_>>>() {
+                Some(numbers) => self.table(&numbers, Type::fixed(common.element, &[numbers.len()])),
+                None => self.graph.reshape(run[0].1, Order::RowMajor, &row),
+            });
+        }
         let node = self.join(rows, 0);
         shape.extend(inner);
         let node = self.graph.reshape(node, Order::RowMajor, &shape);

@@ -167,9 +167,10 @@ impl<'s> Scope<'_, 's> {
             let own = self.builder.ty(value);
             let is_same_shape = own.shape == declared.shape;
             let diagnostic = match error.problem {
-                Problem::Declared(_) => {
-                    Diagnostic::new(origin, format!("result `{}`: {}", name.text, headline(&error, &self.sizes)))
-                }
+                Problem::Declared(_) => Diagnostic::new(
+                    origin,
+                    format!("result `{}`: {}", name.text, headline(&error, &self.sizes)),
+                ),
                 _ => return refusal(origin, &error),
             };
             let diagnostic = diagnostic

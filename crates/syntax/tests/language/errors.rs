@@ -41,7 +41,8 @@ fn wrong_files() {
 
 #[test]
 fn inner_sizes() {
-    check("
+    check(
+        "
 fn f(F: f64[6, 6], H: f64[3, 6]) -> (S: f64[6, 3]) {
     G = F.T
     S = G @ H
@@ -66,10 +67,12 @@ fn f(F: f64[6, 6], H: f64[3, 6]) -> (S: f64[6, 3]) {
 
 #[test]
 fn a_run_time_size_does_not_broadcast() {
-    check("
+    check(
+        "
 fn f(x: f32[N, 3], y: f32[4, 3]) -> (z: f32[N, 3]) {
     z = 2 * x + y
-}", expect![[r#"
+}",
+        expect![[r#"
         error: the shapes do not broadcast: f32[N, 3] and f32[4, 3]
          --> k.mf:2:15
           |
@@ -83,15 +86,18 @@ fn f(x: f32[N, 3], y: f32[4, 3]) -> (z: f32[N, 3]) {
           |         f32[N, 3], with N on axis 0
           |
           = help: a run-time size equals only itself, and never broadcasts
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn mixed_element_types() {
-    check("
+    check(
+        "
 fn f(x: f32[3], n: i32[3]) -> (z: f32[3]) {
     z = x * n
-}", expect![[r#"
+}",
+        expect![[r#"
         error: the element types differ: f32[3] and i32[3]
          --> k.mf:2:11
           |
@@ -105,12 +111,14 @@ fn f(x: f32[3], n: i32[3]) -> (z: f32[3]) {
           |         f32[3]
           |
           = help: convert one of them, for example with `.astype(f32)`
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn misspelt_names_in_two_functions() {
-    check("
+    check(
+        "
 fn f(state: f32[3]) -> (z: f32[3]) {
     z = 2 * sttae
 }
@@ -139,28 +147,33 @@ fn g(x: f32[3]) -> (z: f32[3]) {
 
 #[test]
 fn result_of_another_type() {
-    check("
+    check(
+        "
 fn f(x: i32[3]) -> (total: i32) {
     total = sum(x)
-}", expect![[r#"
-        error: result `total` does not have its declared type
-         --> k.mf:2:5
-          |
-        1 | fn f(x: i32[3]) -> (total: i32) {
-          |                     ---------- declared as i32
-        2 |     total = sum(x)
-          |     ^^^^^ this is i64
-          |
-          = help: convert it with `.astype(i32)`
-    "#]]);
+}",
+        expect![[r#"
+            error: result `total`: expected i32, found i64
+             --> k.mf:2:5
+              |
+            1 | fn f(x: i32[3]) -> (total: i32) {
+              |                     ---------- declared as i32
+            2 |     total = sum(x)
+              |     ^^^^^ this is i64
+              |
+              = help: convert it with `.astype(i32)`
+        "#]],
+    );
 }
 
 #[test]
 fn result_never_assigned() {
-    check("
+    check(
+        "
 fn f(x: f32[3]) -> (result: f32[3]) {
     reslut = x
-}", expect![[r#"
+}",
+        expect![[r#"
         error: result `result` is never assigned
          --> k.mf:1:21
           |
@@ -168,12 +181,14 @@ fn f(x: f32[3]) -> (result: f32[3]) {
           |                     ^^^^^^
           |
           = help: did you mean `reslut`?
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn sizes_of_a_call() {
-    check("
+    check(
+        "
 fn add(a: f32[N], b: f32[N]) -> (c: f32[N]) { c = a + b }
 fn f(x: f32[3], y: f32[4]) -> (z: f32[3]) {
     z = add(x, y)
@@ -200,20 +215,24 @@ fn f(x: f32[3], y: f32[4]) -> (z: f32[3]) {
 
 #[test]
 fn recursion() {
-    check("
+    check(
+        "
 fn f(x: f32) -> (y: f32) { y = g(x) }
-fn g(x: f32) -> (y: f32) { y = f(x) }", expect![[r#"
+fn g(x: f32) -> (y: f32) { y = f(x) }",
+        expect![[r#"
         error: a function cannot call itself, even through others
          --> k.mf:2:32
           |
         2 | fn g(x: f32) -> (y: f32) { y = f(x) }
           |                                ^ `f` calls `g` calls `f`
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn einsum_sizes() {
-    check(r#"
+    check(
+        r#"
 fn f(A: f32[2, 3], B: f32[4, 5]) -> (C: f32[2, 5]) {
     C = einsum("ik,kj->ij", A, B)
 }"#,
@@ -235,7 +254,8 @@ fn f(A: f32[2, 3], B: f32[4, 5]) -> (C: f32[2, 5]) {
 
 #[test]
 fn rows_of_a_block() {
-    check("
+    check(
+        "
 fn f(A: f32[2, 2]) -> (C: f32[4, 4]) {
     C = block([[A, A],
                [A, zeros((2, 3))]])
@@ -256,10 +276,12 @@ fn f(A: f32[2, 2]) -> (C: f32[4, 4]) {
 
 #[test]
 fn unclosed_bracket() {
-    check("
+    check(
+        "
 fn f(x: f32[3]) -> (y: f32[3]) {
     y = (x + 1
-}", expect![[r#"
+}",
+        expect![[r#"
         error: this bracket is never closed
          --> k.mf:2:9
           |
@@ -267,5 +289,6 @@ fn f(x: f32[3]) -> (y: f32[3]) {
           |         ^
         3 | }
           | - it is still open at this `}`
-    "#]]);
+    "#]],
+    );
 }
