@@ -39,7 +39,6 @@ pub enum Host<'a> {
 /// Builds `kernel` at the builder's position, and returns the values that it returns.
 ///
 /// Unless the kernel [is straight](Kernel::is_straight), the builder must be at the end of a block, outside any loop.
-
 pub fn emit(builder: &Builder, kernel: &Kernel, arguments: &[Value], host: Host) -> Vec<Value> {
     let mut translator =
         Translator { builder, kernel, arguments, host, values: vec![], loops: vec![], heap: None };

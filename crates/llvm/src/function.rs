@@ -53,8 +53,10 @@ impl Module {
     }
 
     /// The address of a private copy of a constant.
-    pub fn add_constant(self, value: Value, alignment: usize) -> Value {
+    pub fn add_constant(self, mut value: Value, alignment: usize) -> Value {
         unsafe {
+            // A bare vector would be aligned to its whole size.
+            let value = Value(LLVMConstStructInContext(self.context().0, &mut value.0, 1, 1));
             let global = LLVMAddGlobal(self.0, value.ty().0, c"matforge.constant".as_ptr());
             LLVMSetInitializer(global, value.0);
             LLVMSetGlobalConstant(global, 1);

@@ -336,15 +336,32 @@ impl Lister<'_> {
             (elements * steps as f32, (elements + tiles) * steps as f32, 2.0 * elements)
         } else {
             let vectors = total(&|height, width| cover.count(height, width));
-            let operands = total(&|height, width| {
-                height.div_ceil(cover.group) + (cover.group * width).div_ceil(cover.width).min(width)
-            });
+            let operand_vectors =
+                |factor: &Expr| match (factor.depends_on(row_axis), factor.depends_on(column_axis)) {
+                    (true, true) => vectors,
+                    (true, false) => total(&|height, _| height.div_ceil(cover.group)),
+                    (false, true) => {
+                        total(&|_, width| (cover.group * width).div_ceil(cover.width).min(width))
+                    }
+                    (false, false) => tiles,
+                };
+            let operands: f32 = self
+                .stage
+                .value
+                .sums()
+                .next()
+                .map_or(0.0, |sum| sum.factors.iter().map(operand_vectors).sum());
             let shuffles = match (transposes, schedule.packs_panel) {
                 (false, _) => 0.0,
                 (true, true) => (rows.div_ceil(cover.width) * longest) as f32,
                 (true, false) => total(&|height, _| height.div_ceil(cover.width) * longest),
             };
+            // Along a batch, every vector that holds several columns is put together from pieces.
+            let is_batch = |sum: &Sum| sum.factors.iter().all(|factor| factor.depends_on(column_axis));
             let mixed = match cover {
+                _ if cover.group < cover.width && self.stage.value.sums().any(is_batch) => {
+                    operands * sum_terms as f32
+                }
                 Cover { tail: Tail::Flat, .. } => 0.25 * vectors * sum_terms as f32,
                 _ if cover.group < cover.width => 0.25 * operands * sum_terms as f32 + vectors,
                 _ => 0.0,

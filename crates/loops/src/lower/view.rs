@@ -93,16 +93,18 @@ impl View {
             if position == 0 {
                 extent = builder.arithmetic_with(IndexOp::Add, extent, layout.padding);
             }
-            // The stride of a single row or column means nothing, and must not break contiguity.
-            if builder.kernel.constant(extent) == Some(1) {
-                continue;
-            }
+
             let bytes = given.map_or(gapless_stride, |stride| {
                 let elements = extent_value(builder, stride);
                 builder.arithmetic_with(IndexOp::Mul, elements, element.bytes())
             });
             let fixed = builder.kernel.constant(bytes).map(|bytes| bytes / element.bytes() as i64);
             is_contiguous &= bytes == gapless_stride && fixed.is_some();
+            // An axis of one element moves nothing, but the next axis follows from its stride.
+            if builder.kernel.constant(extent) == Some(1) {
+                gapless_stride = bytes;
+                continue;
+            }
             let Index { axis: moved_by, start, step } = index[axis];
             let stride = match (fixed, &mut view.storage) {
                 (Some(stride), _) => {
