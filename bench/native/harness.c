@@ -1,11 +1,14 @@
 // Calls kernels that live in shared libraries. It is a process of its own, so that a kernel that
 // crashes can be reported.
 //
-// usage: harness call|time SETS SET_BYTES OFFSET,... LIBRARY... < operands
+// usage: harness call|time SETS SET_BYTES OFFSET,... LIBRARY:SYMBOL... < operands
 //
 // Standard input holds SETS operand sets of SET_BYTES each. The offsets place the result and then
 // each input in a set. `call` runs each library once on every set and writes the sets back out.
 // `time` prints each library's best time for one call, in nanoseconds.
+//
+// SYMBOL is a Kernel. Code with another signature exports a Loop named SYMBOL_loop instead, so that
+// it is not charged for an adapter's call.
 #include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
@@ -18,6 +21,12 @@ enum { PAGE_BYTES = 4096, ROUNDS = 60 };
 static const double ROUND_NS = 5e5;
 
 typedef void Kernel(void *result, void *const *inputs);
+typedef void Loop(void **first, void **end, size_t step, long passes);
+
+typedef struct {
+  Kernel *kernel;
+  Loop *loop;
+} Build;
 
 typedef struct {
   size_t sets, operands_per_set, bytes;
@@ -51,12 +60,19 @@ static Operands read_operands(size_t sets, size_t set_bytes, const char *offsets
   return operands;
 }
 
-static Kernel *load(const char *path) {
+static Build load(char *path) {
+  char *symbol = strrchr(path, ':'), loop[256];
+  if (!symbol)
+    fail("a library needs a symbol");
+  *symbol++ = 0;
+  snprintf(loop, sizeof loop, "%s_loop", symbol);
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  void *kernel = library ? dlsym(library, "kernel") : NULL;
-  if (!kernel)
+  if (!library)
     fail(dlerror());
-  return (Kernel *)kernel;
+  Build build = {(Kernel *)dlsym(library, symbol), (Loop *)dlsym(library, loop)};
+  if (!build.kernel && !build.loop)
+    fail(dlerror());
+  return build;
 }
 
 static double now_ns(void) {
@@ -66,18 +82,21 @@ static double now_ns(void) {
 }
 
 // Returns the nanoseconds of one pass over all sets. Never inlined, so every kernel gets the same loop.
-__attribute__((noinline)) static double sweep(Kernel *kernel, const Operands *operands, long passes) {
+__attribute__((noinline)) static double sweep(Build build, const Operands *operands, long passes) {
   size_t step = operands->operands_per_set;
   void **first = operands->addresses, **end = first + operands->sets * step;
   double start = now_ns();
-  for (long pass = 0; pass < passes; pass++)
-    for (void **set = first; set != end; set += step)
-      kernel(set[0], set + 1);
+  if (build.loop)
+    build.loop(first, end, step, passes);
+  else
+    for (long pass = 0; pass < passes; pass++)
+      for (void **set = first; set != end; set += step)
+        build.kernel(set[0], set + 1);
   return (now_ns() - start) / passes;
 }
 
 // The kernels take turns, so that a change of clock speed or load meets all of them.
-static void print_times(int count, Kernel **kernels, const Operands *operands) {
+static void print_times(int count, const Build *kernels, const Operands *operands) {
   double best[count];
   for (int i = 0; i < count; i++)
     best[i] = sweep(kernels[i], operands, 1);
@@ -91,10 +110,10 @@ static void print_times(int count, Kernel **kernels, const Operands *operands) {
 int main(int argc, char **argv) {
   enum { FIRST_LIBRARY = 5 };
   if (argc <= FIRST_LIBRARY)
-    fail("usage: harness call|time SETS SET_BYTES OFFSET,... LIBRARY... < operands");
+    fail("usage: harness call|time SETS SET_BYTES OFFSET,... LIBRARY:SYMBOL... < operands");
   Operands operands = read_operands(atol(argv[2]), atol(argv[3]), argv[4]);
   int count = argc - FIRST_LIBRARY;
-  Kernel *kernels[count];
+  Build kernels[count];
   for (int i = 0; i < count; i++)
     kernels[i] = load(argv[FIRST_LIBRARY + i]);
 

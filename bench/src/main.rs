@@ -3,6 +3,7 @@
 //! docs/benchmarks.md describes the method.
 
 mod compile_time;
+mod language;
 mod machine;
 mod page;
 mod source;
@@ -15,15 +16,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
+use itertools::Itertools;
 
 use crate::speed::{Configuration, Contender};
 use crate::toolchain::Toolchain;
 use crate::workload::Suite;
 
-/// The suite that the chart shows and whose compile times are measured.
+/// The suite that the chart shows and that the parts without C++ peers measure.
 const MAIN_SUITE: &str = "applications";
 
-/// Measures matforge's Clang plugin beside stock Clang, Eigen and libxsmm.
+/// Measures matforge's Clang plugin beside stock Clang, Eigen and libxsmm, and its language beside nalgebra
+/// and faer.
 #[derive(Parser)]
 struct Options {
     /// The parts to run [default: all]
@@ -43,6 +46,12 @@ struct Options {
     /// The plugin to measure [default: the one beside this program]
     #[arg(long)]
     plugin: Option<PathBuf>,
+    /// How many kernels the jit part compiles and drops
+    #[arg(long, default_value_t = 10_000)]
+    cycles: usize,
+    /// The jit part runs this program again, to time a process's first compilation
+    #[arg(long, hide = true)]
+    compile_once: Option<String>,
     /// Rewrite the figures of these parts in docs/
     #[arg(long, conflicts_with_all = ["suite", "only", "peers", "flags"])]
     update_docs: bool,
@@ -58,10 +67,17 @@ enum Part {
     Exact,
     /// Compile time with and without the plugin
     CompileTime,
+    /// Speed of .mf kernels, through a compiled object and the Rust API
+    Language,
+    /// Time and memory of compilation in process
+    Jit,
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(source) = &options.compile_once {
+        return language::print_first_compilation(source);
+    }
     let toolchain = Toolchain::find(options.plugin.clone())?;
     if let Some(flags) = &options.flags {
         let configuration = Configuration::new(flags, options.peers_or(Contender::peers()));
@@ -80,7 +96,7 @@ fn run_part(part: Part, options: &Options, toolchain: &Toolchain) -> Result<()> 
         }
         Part::Avx2 => (speed::AVX2_FLAGS, Contender::peers()),
         Part::Exact => ("-march=native", &[Contender::Clang][..]),
-        Part::CompileTime => return run_compile_time(options, toolchain),
+        Part::CompileTime | Part::Language | Part::Jit => return run_on_main_suite(part, options, toolchain),
     };
     let configuration = Configuration::new(flags, options.peers_or(peers));
     let report = speed::measure(toolchain, &configuration, &options.speed_suites()?)?;
@@ -93,11 +109,24 @@ fn run_part(part: Part, options: &Options, toolchain: &Toolchain) -> Result<()> 
     Ok(())
 }
 
-fn run_compile_time(options: &Options, toolchain: &Toolchain) -> Result<()> {
+fn run_on_main_suite(part: Part, options: &Options, toolchain: &Toolchain) -> Result<()> {
     let names = if options.suite.is_empty() { vec![MAIN_SUITE.to_owned()] } else { options.suite.clone() };
-    let markdown = compile_time::measure(toolchain, &Suite::load(&names)?, |name| options.selects(name))?;
+    let (suites, selects) = (Suite::load(&names)?, |name: &str| options.selects(name));
+    let markdown = if part == Part::CompileTime {
+        compile_time::measure(toolchain, &suites, selects)?
+    } else {
+        let kernels = suites.into_iter().flat_map(|suite| suite.kernels).collect_vec();
+        if part == Part::Language {
+            language::measure(toolchain, &kernels, selects)?
+        } else {
+            language::measure_jit(
+                &kernels.iter().filter(|kernel| selects(&kernel.name)).collect_vec(),
+                options.cycles,
+            )?
+        }
+    };
     if options.update_docs {
-        update_page(Part::CompileTime, toolchain, &markdown)?;
+        update_page(part, toolchain, &markdown)?;
     }
     Ok(())
 }

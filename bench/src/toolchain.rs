@@ -11,6 +11,7 @@ use crate::in_repository;
 pub struct Toolchain {
     llvm_bindir: PathBuf,
     plugin: PathBuf,
+    program: PathBuf,
     /// Where sources and builds are kept between runs.
     pub cache: PathBuf,
 }
@@ -21,7 +22,12 @@ impl Toolchain {
         let program = env::current_exe()?;
         let plugin = plugin.unwrap_or_else(|| program.with_file_name("libmatforge_plugin.so"));
         let llvm_bindir = text_of(&mut Command::new(in_repository("scripts/llvm-bindir")))?.into();
-        Ok(Self { llvm_bindir, plugin, cache: program.with_file_name("bench-cache") })
+        Ok(Self { llvm_bindir, plugin, cache: program.with_file_name("bench-cache"), program })
+    }
+
+    /// What Cargo built beside this program.
+    pub fn built(&self, name: &str) -> PathBuf {
+        self.program.with_file_name(name)
     }
 
     pub fn llvm_tool(&self, name: &str) -> PathBuf {
@@ -39,7 +45,8 @@ impl Toolchain {
     pub fn versions(&self) -> Result<String> {
         let clang = text_of(Command::new(self.llvm_tool("clang")).arg("-dumpversion"))?;
         let gcc = text_of(Command::new("g++").arg("-dumpfullversion"))?;
-        Ok(format!("Clang {clang} and GCC {gcc}"))
+        let rust = text_of(Command::new("rustc").arg("--version"))?;
+        Ok(format!("Clang {clang}, GCC {gcc} and {}", rust.split(" (").next().unwrap_or_default()))
     }
 }
 

@@ -33,6 +33,11 @@ pub const EIGEN_LAZY: Dialect =
     Dialect { product: |left, right| format!("{left}.lazyProduct({right})"), ..EIGEN };
 
 impl Dialect {
+    /// One that only spells expressions.
+    pub const fn notation(transpose: fn(String) -> String, product: fn(String, String) -> String) -> Self {
+        Self { prelude: "", transpose, product, destination_suffix: "" }
+    }
+
     pub fn source(&self, kernel: &Kernel) -> String {
         let mut statements = Vec::new();
         for (index, &shape) in kernel.inputs.iter().enumerate() {
@@ -56,7 +61,7 @@ impl Dialect {
         translation_unit(kernel.element, self.prelude, &statements)
     }
 
-    fn spell(&self, expr: &Expr) -> String {
+    pub fn spell(&self, expr: &Expr) -> String {
         match &expr.op {
             Op::Variable(index) => format!("v{index}"),
             Op::Transpose(operand) => (self.transpose)(self.spell(operand)),

@@ -1,7 +1,7 @@
 //! Checks and times built kernels, through native/harness.c.
 
 use std::io::{Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
@@ -10,6 +10,24 @@ use itertools::Itertools;
 use super::operands::Operands;
 use super::recipe::Recipe;
 use crate::toolchain::{Toolchain, output_of, text_of};
+
+/// A built kernel.
+pub struct Library {
+    pub path: PathBuf,
+    pub symbol: String,
+}
+
+impl From<PathBuf> for Library {
+    fn from(path: PathBuf) -> Self {
+        Self { path, symbol: "kernel".to_owned() }
+    }
+}
+
+impl Library {
+    fn argument(&self) -> String {
+        format!("{}:{}", self.path.display(), self.symbol)
+    }
+}
 
 pub struct Harness {
     program: PathBuf,
@@ -25,13 +43,17 @@ impl Harness {
         Ok(Self { program, libxsmm_target: flags.contains("-march=x86-64-v3").then_some("hsw") })
     }
 
-    pub fn check(&self, operands: &Operands, library: &Path) -> Result<()> {
-        operands.check(&output_of(self.command("call", operands)?.arg(library))?)
+    pub fn check(&self, operands: &Operands, library: &Library) -> Result<()> {
+        operands.check(&output_of(self.command("call", operands)?.arg(library.argument()))?)
     }
 
     /// The best nanoseconds a call of each library.
-    pub fn time(&self, operands: &Operands, libraries: &[&PathBuf]) -> Result<Vec<f64>> {
-        let times = text_of(self.command("time", operands)?.args(libraries))?;
+    pub fn time<'a>(
+        &self,
+        operands: &Operands,
+        libraries: impl Iterator<Item = &'a Library>,
+    ) -> Result<Vec<f64>> {
+        let times = text_of(self.command("time", operands)?.args(libraries.map(Library::argument)))?;
         Ok(times.lines().map(str::parse).try_collect()?)
     }
 
@@ -64,7 +86,7 @@ mod tests {
         let check_with_last_statement = |statement: &str| {
             let source = CLANG_MATRIX.source(&kernel).replace("\n}", &format!("{statement}}}"));
             let recipe = Recipe::library(toolchain.llvm_tool("clang++"), "-fenable-matrix", source);
-            harness.check(&Operands::random(&kernel), &recipe.build(&toolchain.cache).unwrap())
+            harness.check(&Operands::random(&kernel), &recipe.build(&toolchain.cache).unwrap().into())
         };
 
         check_with_last_statement("").unwrap();

@@ -8,17 +8,16 @@ mod peak;
 mod recipe;
 mod report;
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 pub use self::contender::Contender;
-use self::harness::Harness;
-use self::operands::Operands;
+pub use self::harness::{Harness, Library};
+pub use self::operands::Operands;
 use self::peak::Peak;
-pub use self::recipe::kernel_flags;
+pub use self::recipe::{Recipe, kernel_flags};
+pub use self::report::geometric_mean;
 use self::report::{Measurement, Report};
 use crate::toolchain::Toolchain;
 use crate::workload::{Kernel, Suite};
@@ -45,8 +44,7 @@ impl Configuration {
 /// Prints each result as it comes. Fails if a matforge build fails or is wrong.
 pub fn measure(toolchain: &Toolchain, configuration: &Configuration, suites: &[Suite]) -> Result<Report> {
     let harness = Harness::new(toolchain, &configuration.flags)?;
-    let mut report =
-        Report::new(&configuration.flags, Peak::measure(toolchain, &harness, &configuration.flags)?);
+    let mut report = Report::new(&configuration.flags, Peak::measure(&configuration.flags)?);
     for suite in suites {
         let columns = suite.kernels.iter().flat_map(|kernel| configuration.peers_for(kernel)).collect_vec();
         let peers = configuration.peers.iter().copied().filter(|peer| columns.contains(peer)).collect_vec();
@@ -65,8 +63,9 @@ fn measure_kernel(
     kernel: &Kernel,
 ) -> Result<Measurement> {
     let operands = Operands::random(kernel);
-    let checked_build = |contender: Contender| -> Result<PathBuf> {
-        let library = contender.recipe(toolchain, &configuration.flags, kernel)?.build(&toolchain.cache)?;
+    let checked_build = |contender: Contender| -> Result<Library> {
+        let library =
+            contender.recipe(toolchain, &configuration.flags, kernel)?.build(&toolchain.cache)?.into();
         harness
             .check(&operands, &library)
             .with_context(|| format!("{}'s build is wrong", contender.name()))?;
@@ -88,8 +87,8 @@ fn measure_kernel(
         }
     }
 
-    let timed = [&matforge].into_iter().chain(libraries.iter().map(|(_, library)| library)).collect_vec();
-    let times = harness.time(&operands, &timed)?;
+    let timed = [&matforge].into_iter().chain(libraries.iter().map(|(_, library)| library));
+    let times = harness.time(&operands, timed)?;
     let peers = libraries.iter().map(|&(peer, _)| peer).zip_eq(times[1..].iter().copied()).collect();
     Ok(Measurement { matforge: times[0], peers, failed_peers })
 }

@@ -1,6 +1,5 @@
 //! Random operands, laid out as the harness takes them, and the check of what a build made of them.
 
-use std::iter;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
@@ -50,12 +49,6 @@ impl Operands {
             expected.push(evaluate(kernel, &inputs));
         }
         Self { element, places, set_bytes, memory, expected }
-    }
-
-    /// For a kernel that touches no memory.
-    pub fn none() -> Self {
-        let places = iter::once(0..0).collect();
-        Self { element: Element::F64, places, set_bytes: 1, memory: vec![FILLER], expected: vec![Vec::new()] }
     }
 
     pub fn sets(&self) -> usize {

@@ -1,36 +1,29 @@
-//! Measures the most arithmetic that one core can do.
+//! The most arithmetic that one core can do.
 
 use anyhow::Result;
+use matforge::Compiler;
 
-use super::harness::Harness;
-use super::operands::Operands;
-use super::recipe::Recipe;
-use crate::toolchain::Toolchain;
 use crate::workload::Element;
 
-/// Dwarfs the cost of a call, and divides by every number of sums and lanes in native/peak.cpp.
-const MULTIPLY_ADDS: u32 = 3 << 20;
+/// What compilers assume when no CPU is named.
+const BASELINE: &str = if cfg!(target_arch = "x86_64") { "x86-64" } else { "generic" };
 
-/// In GFLOP/s, with the widest vectors that the flags allow.
+/// In GFLOP/s, with the widest vectors of the CPU that the flags name.
 pub struct Peak {
     pub f32: f64,
     pub f64: f64,
 }
 
 impl Peak {
-    pub fn measure(toolchain: &Toolchain, harness: &Harness, flags: &str) -> Result<Self> {
-        let build = |element: Element| {
-            Recipe::library(
-                toolchain.llvm_tool("clang++"),
-                flags,
-                include_str!("../../native/peak.cpp").into(),
-            )
-            .with([format!("-DELEMENT={}", element.c_type()), format!("-DMULTIPLY_ADDS={MULTIPLY_ADDS}")])
-            .build(&toolchain.cache)
-        };
-        let times = harness.time(&Operands::none(), &[&build(Element::F32)?, &build(Element::F64)?])?;
-        let flops = 2.0 * f64::from(MULTIPLY_ADDS);
-        Ok(Self { f32: flops / times[0], f64: flops / times[1] })
+    pub fn measure(flags: &str) -> Result<Self> {
+        // On Arm, -march names a version of the architecture, and -mcpu a CPU.
+        let named = flags
+            .split_whitespace()
+            .filter_map(|flag| flag.strip_prefix("-march=").or(flag.strip_prefix("-mcpu=")));
+        let compiler =
+            Compiler::new().target(named.rev().find(|name| !name.starts_with("armv")).unwrap_or(BASELINE));
+        let peak = |element| matforge::measure::peak(&compiler, element).map(|rate| rate / 1e9);
+        Ok(Self { f32: peak(matforge::Element::F32)?, f64: peak(matforge::Element::F64)? })
     }
 
     pub fn of(&self, element: Element) -> Option<f64> {

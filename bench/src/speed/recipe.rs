@@ -35,6 +35,12 @@ impl Recipe {
             .with(["-shared"])
     }
 
+    /// A shared library from Rust.
+    pub fn rust_library(source: String) -> Self {
+        Self { compiler: "rustc".into(), arguments: Vec::new(), source, extension: "rs", cached: true }
+            .with(["--edition=2024", "--crate-type=cdylib", "-Copt-level=3", "-Cstrip=symbols"])
+    }
+
     /// A program from C.
     pub fn program(compiler: PathBuf, source: String) -> Self {
         Self { compiler, arguments: Vec::new(), source, extension: "c", cached: true }

@@ -89,7 +89,7 @@ impl Report {
         let speedups = self.speedups_by_suite.get(suite).filter(|speedups| !speedups.is_empty());
         let speedups = speedups.with_context(|| format!("the `{suite}` suite has no speed-ups to chart"))?;
         let title =
-            format!("matforge against the fastest peer: {:.2}x in geometric mean", geometric_mean(speedups));
+            format!("matforge against the fastest peer: {:.2}x in geometric mean", mean_speedup(speedups));
         Ok(bar_chart(&title, &format!("{}, {}", machine::describe(), self.flags), speedups))
     }
 }
@@ -113,12 +113,17 @@ fn summary(speedups: &[Speedup]) -> Option<String> {
     let lowest = speedups.iter().min_by(|a, b| a.ratio.total_cmp(&b.ratio))?;
     Some(format!(
         "Speed-up in geometric mean: **{:.2}x**. Lowest: {:.2}x, on `{}`.",
-        geometric_mean(speedups),
+        mean_speedup(speedups),
         lowest.ratio,
         lowest.kernel
     ))
 }
 
-fn geometric_mean(speedups: &[Speedup]) -> f64 {
-    (speedups.iter().map(|speedup| speedup.ratio.ln()).sum::<f64>() / speedups.len() as f64).exp()
+fn mean_speedup(speedups: &[Speedup]) -> f64 {
+    geometric_mean(speedups.iter().map(|speedup| speedup.ratio))
+}
+
+pub fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = ratios.len() as f64;
+    (ratios.map(f64::ln).sum::<f64>() / count).exp()
 }

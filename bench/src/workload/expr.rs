@@ -71,6 +71,31 @@ impl Expr {
         Ok(Self { shape: right.shape, op: Op::Elementwise(operator, left.into(), right.into()) })
     }
 
+    /// The same value, with `(A @ B) @ C` turned into `A @ (B @ C)` wherever that is less work.
+    pub fn in_cheaper_order(&self) -> Self {
+        let reordered = |operand: &Self| Box::new(operand.in_cheaper_order());
+        let op = match &self.op {
+            Op::Variable(index) => Op::Variable(*index),
+            Op::Transpose(operand) => Op::Transpose(reordered(operand)),
+            Op::Elementwise(operator, left, right) => {
+                Op::Elementwise(*operator, reordered(left), reordered(right))
+            }
+            Op::Product(left, c) => match &left.op {
+                Op::Product(a, b)
+                    if let ((m, k), (l, n)) = (a.shape.extents(), c.shape.extents())
+                        && k * n * (l + m) < m * l * (k + n) =>
+                {
+                    let right =
+                        Self { op: Op::Product(reordered(b), reordered(c)), shape: Shape::Matrix(k, n) };
+                    return Self { op: Op::Product(reordered(a), right.into()), shape: self.shape }
+                        .in_cheaper_order();
+                }
+                _ => Op::Product(reordered(left), reordered(c)),
+            },
+        };
+        Self { op, shape: self.shape }
+    }
+
     /// The elements of the biggest value in the tree.
     pub fn largest_value(&self) -> usize {
         self.shape.elements().max(match &self.op {

@@ -33,6 +33,15 @@ impl Element {
         }
     }
 
+    /// Also its name in the .mf language.
+    pub fn rust_type(self) -> &'static str {
+        match self {
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::I32 => "i32",
+        }
+    }
+
     pub fn bytes(self) -> usize {
         match self {
             Self::F32 | Self::I32 => 4,
