@@ -100,7 +100,7 @@ fn runnable_target(name: &str) -> Result<Target> {
     }
     let refusal = |reason: String| Error::invalid(format!("cannot run code for '{name}': {reason}"));
     let target = TargetSpec { cpu: Some(name.to_owned()), triple: Some(host.triple.clone()) }.resolve();
-    let cpu = target.ok().and_then(|target| Cpu::new(&target.triple, name, ""));
+    let cpu = target.ok().filter(|_| !name.is_empty()).and_then(|target| Cpu::new(&target.triple, name, ""));
     let cpu = cpu.ok_or_else(|| {
         refusal(format!("it is neither native nor a CPU that LLVM knows for {}", host.triple))
     })?;

@@ -1,12 +1,35 @@
-//! A matrix compiler.
+//! A matrix compiler: write a formula in NumPy's notation, and call it as machine code for this CPU.
+//!
+//! ```
+//! let kernel = matforge::compile("fn gram(A: f32[N, 2]) -> (G: f32[2, 2]) { G = A.T @ A }")?;
+//! let mut gram = [[0f32; 2]; 2];
+//! kernel.call(&[&[[1f32, 2.0], [3.0, 4.0], [5.0, 6.0]]], &mut [&mut gram])?;
+//! assert_eq!(gram, [[35.0, 44.0], [44.0, 56.0]]);
+//! # Ok::<(), matforge::Error>(())
+//! ```
+//!
+//! - A [`Compiler`] parses `.mf` text, or starts a [`Definition`] that is written with operators.
+//! - A [`Kernel`] is called on slices, arrays, and with the features of those names, `ndarray` and `nalgebra`
+//!   values. [`Kernel::typed`] does the checks once, for kernels that take nanoseconds.
+//! - [`build`] compiles ahead of time, for programs that must not need LLVM.
 
+pub mod build;
 mod compiler;
+mod definition;
 mod error;
+mod expr;
 mod jit;
 pub mod measure;
 
 pub use compiler::{Compiler, Function, Module, compile};
+pub use definition::{Definition, Layout, Size};
 pub use error::{Error, Result};
+pub use expr::{Expr, Operand};
+pub use matforge_array::Subscript;
 pub use matforge_ir::Error as CompileError;
 pub use matforge_runtime::*;
 pub use matforge_syntax::Diagnostics;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Guide;
