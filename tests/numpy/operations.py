@@ -61,7 +61,7 @@ def partner(g, first, tame=False):
     """Another operand for an elementwise operation."""
     if g.chance(0.2):
         # An integer array and a float literal give f64, and a truth value and an integer i64.
-        return literal(g, g.choice([first.element] * 4 + ["f64" if not tame else "u8"]))
+        return literal(g, first.element) if g.chance(0.8) else g.choice([2, 0.5, -1.5])
     if g.chance(0.2):
         return constant(g, first.element, first.shape[g.randint(0, 1) :])
     return g.operand(first.element, broadcastable(g, first.shape), tame=tame)
@@ -86,7 +86,7 @@ def choice(g):
     first = g.operand()
     left, right = g.sample([first, partner(g, first)], 2)
     comparison = f"{left} {g.choice(['<', '<=', '>', '>=', '==', '!='])} {right}"
-    mask = g.operand("bool", broadcastable(g, first.shape)) if g.chance(0.3) else comparison
+    mask = g.operand("bool", first.shape[g.randint(0, 1) :]) if g.chance(0.3) else comparison
     forms = [f"minimum({left}, {right})", f"maximum({left}, {right})", f"where({mask}, {left}, {right})"]
     g.statement(g.choice([*forms, comparison, f"~({comparison}) {g.choice('&|^')} ({mask})"]))
 

@@ -1,6 +1,6 @@
 //! `einsum`, as products of two factors from left to right. A later pass reorders them by cost.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use matforge_ir::{Extent, Kind, NodeId, Op};
@@ -48,6 +48,9 @@ impl Term {
 impl Builder {
     /// `einsum(subscripts, *operands)`.
     pub fn einsum(&mut self, subscripts: &str, operands: &[Value]) -> Result<Value> {
+        if operands.len() > limits::NODES {
+            return Err(Problem::TooManyNodes.into());
+        }
         self.steps += subscripts.len();
         let (inputs, output) =
             subscripts.split_once("->").map_or((subscripts, None), |(inputs, output)| (inputs, Some(output)));
@@ -64,6 +67,10 @@ impl Builder {
             factors.iter().map(|factor| self.diagonal(factor.node, &factor.labels)).collect_vec();
         if factors.len() > 1 || factors[0].labels.len() > result.len() {
             self.widen(&mut factors, common.element);
+        }
+        if self.freedom.reorder {
+            self.steps += factors.len().pow(2) / 16;
+            connect(&mut factors);
         }
         let node = self.multiply(factors, &result)?;
         self.rounded(node, common)
@@ -145,6 +152,18 @@ impl Builder {
         }
         let Factor { node, labels } = product.expect("subscripts describe at least one operand");
         Ok(self.graph.permute(node, &places(result, &labels)))
+    }
+}
+
+/// Delays each factor until it shares a label with one before it. From left to right, `ai,bj,ck,ijk->abc`
+/// would start with an outer product that may be beyond the limit on elements.
+fn connect(factors: &mut [Factor]) {
+    let mut seen = HashSet::new();
+    for placed in 0..factors.len() {
+        let is_connected = |factor: &Factor| factor.labels.iter().any(|label| seen.contains(label));
+        let next = factors[placed..].iter().position(is_connected).unwrap_or(0);
+        factors[placed..=placed + next].rotate_right(1);
+        seen.extend(factors[placed].labels.iter().copied());
     }
 }
 

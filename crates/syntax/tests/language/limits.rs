@@ -93,6 +93,13 @@ fn sizes() {
 }
 
 #[test]
+fn einsum_avoids_a_needless_outer_product() {
+    let body = "y = einsum('ai,bj,ck,ijk->abc', C, C, C, T)";
+    parse(&format!("fn f(C: f64[500, 500], T: f64[500, 500, 500]) -> (y: f64[500, 500, 500]) {{ {body} }}"))
+        .unwrap();
+}
+
+#[test]
 fn text() {
     check_refused(&" ".repeat(limits::SOURCE_BYTES + 1), "at most 4194304 bytes");
     check_refused(&function(&format!("y = {}", "x".repeat(100_000))), "at most 256 characters");
