@@ -41,6 +41,10 @@ const ERRORS: &[(&str, &str, &[&str])] = &[
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = vec![test("cli::crlf_and_byte_order_mark", line_ends_and_marks_change_nothing)];
+    trials.push(succeeds(
+        "cli::instruction_without_a_line",
+        "matforge lower missing_line.ll -o out.ll; llc out.ll",
+    ));
     for &(name, route) in ROUTES {
         trials.push(test(format!("cli::lower::{name}"), move |shell| {
             shell.run(&format!("cp no_lowering_in_backend.ll in.ll; {route}"))?;

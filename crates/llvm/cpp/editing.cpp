@@ -63,6 +63,13 @@ Function *matforge_add_helper(Function *Parent, const char *Name, FunctionType *
   return Helper;
 }
 
+void matforge_take_line(IRBuilder<> *Builder, Instruction *Source) {
+  DISubprogram *Scope = Source->getFunction()->getSubprogram();
+  DebugLoc At = Source->getDebugLoc();
+  // In a function with debug information a call must have a location, if only line 0.
+  Builder->SetCurrentDebugLocation(At || !Scope ? At : DebugLoc(DILocation::get(Source->getContext(), 0, 0, Scope)));
+}
+
 void matforge_inherit_line(IRBuilder<> *Helper, IRBuilder<> *Caller) {
   DILocation *At = Caller->getCurrentDebugLocation();
   if (!At)

@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::debuginfo::LLVMInstructionGetDebugLoc;
+
 use inkwell::llvm_sys::prelude::LLVMBuilderRef;
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMInlineAsmDialect};
 
@@ -38,7 +38,7 @@ impl Builder {
         let builder = Self::at_end(instruction.block());
         unsafe {
             LLVMPositionBuilderBefore(builder.raw, instruction.0);
-            LLVMSetCurrentDebugLocation2(builder.raw, LLVMInstructionGetDebugLoc(source.0));
+            shim::matforge_take_line(builder.raw, source.0);
         }
         builder
     }

@@ -41,6 +41,7 @@ unsafe extern "C" {
     pub fn matforge_prepare(function: Value);
     pub fn matforge_inherited_attributes(parent: Value) -> *const c_void;
     pub fn matforge_add_helper(parent: Value, name: *const c_char, ty: Type) -> Value;
+    pub fn matforge_take_line(builder: Builder, source: Value);
     pub fn matforge_inherit_line(helper: Builder, caller: Builder);
     pub fn matforge_binary(builder: Builder, opcode: crate::Opcode, a: Value, b: Value) -> Value;
     pub fn matforge_repeat(
