@@ -10,6 +10,8 @@ use matforge::{Array, Element, Order};
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit.
 const MAX_RANK: usize = 64;
+/// An empty array's other sizes are backed by no data, yet a kernel may count through them.
+const MAX_EMPTY_SPAN: usize = 1 << 28;
 /// NumPy pads its header so that the data start at a multiple of this.
 const ALIGNMENT: usize = 64;
 
@@ -95,6 +97,11 @@ fn parse_header(header: &str) -> Result<(&str, Order, Vec<usize>)> {
     }
     let ((descr, order), shape) = descr.zip(order).zip(shape).ok_or_else(malformed)?;
     ensure!(shape.len() <= MAX_RANK, "it has more than {MAX_RANK} axes");
+    let span = shape.iter().fold(1, |span: usize, &size| span.saturating_mul(size.max(1)));
+    ensure!(
+        !shape.contains(&0) || span <= MAX_EMPTY_SPAN,
+        "it is empty, but its other sizes multiply to more than {MAX_EMPTY_SPAN}"
+    );
     Ok((descr, order, shape))
 }
 
@@ -158,6 +165,7 @@ mod tests {
         for (descr, shape, message) in [
             ("'<f8'", "(2,)", "8 bytes of data do not make f64[2]"),
             ("'<f8'", "(4611686018427387904, 4)", "8 bytes of data do not make"),
+            ("'<f8'", "(4611686018427387904, 0)", "it is empty, but"),
             ("'<f8'", "(-1,)", "shape in its header is malformed"),
             ("'<c8'", "()", "is not a bool"),
             ("[('x', '<f8')]", "()", "records"),
