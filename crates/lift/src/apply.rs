@@ -21,9 +21,6 @@ use crate::slots::{Slots, Tenant};
 use crate::steps::{Action, Step};
 use crate::{Fault, volatile};
 
-/// LLVM's instruction selection crashes on longer vectors.
-const MAX_FLAT_LANES: usize = 32768;
-
 /// Replaces the matrix code of a function.
 pub fn apply_steps(
     function: Function,
@@ -151,14 +148,12 @@ impl Applier<'_> {
     }
 
     /// Records where a value is, and hands it to its other users as a flat vector.
-    fn define(&mut self, builder: &Builder, value: Value, held: Held) -> Result<(), Error> {
+    fn define(&mut self, builder: &Builder, value: Value, held: Held) {
         let stays = matches!(self.matrices.operation(value), Some(Operation::Load(access)) if access.strided.is_none() && !access.is_volatile);
         if !stays && self.matrices.has_other_users(value) {
-            check_length(value)?;
             self.replacements.push((value, held.flatten(builder, value.ty(), self.order)));
         }
         self.held.insert(value, held);
-        Ok(())
     }
 
     fn apply(&mut self, step: &Step) -> Result<(), Fault> {
@@ -179,18 +174,16 @@ impl Applier<'_> {
                     outputs.push((store.operand(0), Held::accessed(access, shape, self.order)));
                 }
                 let results = self.compute(builder, body, outputs, store)?;
-                kept.iter().zip(results).try_for_each(|(&value, held)| self.define(builder, value, held))
+                kept.iter().zip(results).for_each(|(&value, held)| self.define(builder, value, held));
             }
             Action::Snapshot(load) => {
                 let held = self.snapshot(builder, load)?;
-                self.define(builder, load, held)
+                self.define(builder, load, held);
             }
             Action::Adopt(value) => {
-                check_length(value)?;
                 let held = self.home(value);
                 vectors::store(builder, value, held.values[0], SCRATCH_ALIGNMENT, usize::MAX);
                 self.held.insert(value, held);
-                Ok(())
             }
             Action::Pass { value, phi } => {
                 let passed = self.copy(builder, value, self.destination(Tenant::Incoming(phi), phi, true))?;
@@ -204,14 +197,13 @@ impl Applier<'_> {
                         part.add_incoming(vector, from);
                     }
                 }
-                Ok(())
             }
             Action::Enter(phi) => {
                 let held = self.held.get(&phi).cloned().unwrap_or_else(|| self.home(phi));
                 if let Some(&incoming) = self.slots.get(&Tenant::Incoming(phi)) {
                     move_matrix(builder, held.values[0], incoming, phi);
                 }
-                self.define(builder, phi, held)
+                self.define(builder, phi, held);
             }
             Action::Extract(extraction) => {
                 let held = find(
@@ -226,12 +218,11 @@ impl Applier<'_> {
                 };
                 self.replacements
                     .push((extraction, load_element(builder, extraction, held.values[0], alignment)));
-                Ok(())
             }
             Action::Insert(insertion) => {
                 let held = self.copy(builder, insertion.operand(0), self.home(insertion))?;
                 store_element(builder, insertion, held.values[0], SCRATCH_ALIGNMENT);
-                self.define(builder, insertion, held)
+                self.define(builder, insertion, held);
             }
             Action::VolatileStore(store) => {
                 let (value, Some(Operation::Store(access))) =
@@ -244,9 +235,9 @@ impl Applier<'_> {
                     Some(slot) => volatile::copy(builder, access, value.ty(), slot, true),
                     None => volatile::store(builder, access, held.flatten(builder, value.ty(), self.order)),
                 }
-                Ok(())
             }
         }
+        Ok(())
     }
 
     fn snapshot(&mut self, builder: &Builder, load: Value) -> Result<Held, Error> {
@@ -315,16 +306,5 @@ impl Applier<'_> {
 fn move_matrix(builder: &Builder, to: Value, from: Value, matrix: Value) {
     if let Some((element, lanes)) = matrix_type(matrix).filter(|_| to != from) {
         builder.move_bytes(to, from, element.bytes() * lanes, false);
-    }
-}
-
-/// Refuses a vector that must stay whole, and that LLVM cannot compile.
-fn check_length(value: Value) -> Result<(), Error> {
-    match vectors::lanes(value) {
-        ..=MAX_FLAT_LANES => Ok(()),
-        lanes => Err(Error::Unsupported(format!(
-            "a matrix of {lanes} elements is passed by value or used as one vector, and LLVM cannot compile vectors of \
-             more than {MAX_FLAT_LANES}. Pass it by pointer or by reference"
-        ))),
     }
 }

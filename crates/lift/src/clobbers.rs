@@ -36,6 +36,9 @@ pub fn is_unchanged_within_block(load: Value, point: Value, aliases: &Aliases) -
 
 /// Whether no path from `load` to just before `point`, which it dominates, can change what it read.
 pub fn is_unchanged(load: Value, point: Value, flow: &ControlFlow, aliases: &Aliases) -> bool {
+    if flow.has_hidden_edges {
+        return false;
+    }
     if load.block() == point.block() {
         return is_unchanged_within_block(load, point, aliases);
     }

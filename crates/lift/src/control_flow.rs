@@ -6,6 +6,8 @@ use rustc_hash::FxHashMap;
 pub struct ControlFlow {
     /// The blocks in reverse post-order, so that definitions come before their uses.
     pub blocks: Vec<Block>,
+    /// Control can also go back to a `setjmp`, from any call.
+    pub has_hidden_edges: bool,
     predecessors: FxHashMap<Block, Vec<Block>>,
 }
 
@@ -29,7 +31,7 @@ impl ControlFlow {
             }
         }
         blocks.reverse();
-        Self { blocks, predecessors }
+        Self { blocks, has_hidden_edges: function.calls_setjmp(), predecessors }
     }
 
     pub fn predecessors(&self, block: Block) -> &[Block] {

@@ -7,14 +7,17 @@ use matforge_loops::Machine;
 
 use crate::clobbers::is_unchanged_within_block;
 use crate::operation::{Operation, matrix_type};
-use crate::shapes::lives_in_memory;
+use crate::shapes::{is_long, lives_in_memory};
 
-/// Rewrites two idioms that would move a whole matrix for the sake of one element.
+/// A shuffle that moves more lanes than this is left as it is.
+const MAX_MOVED_LANES: usize = 64;
+
+/// Rewrites the idioms that would move a whole matrix for the sake of one element.
 pub fn expose_elements(function: Function, machine: Machine, aliases: &Aliases) {
     let is_candidate = |instruction: &Value| match instruction.opcode() {
         Some(Opcode::LLVMStore) => lives_in_memory(instruction.operand(0), machine),
         Some(Opcode::LLVMShuffleVector) => {
-            lives_in_memory(*instruction, machine) && instruction.splat().is_none()
+            (is_long(*instruction) || is_long(instruction.operand(0))) && instruction.splat().is_none()
         }
         _ => false,
     };
@@ -22,7 +25,7 @@ pub fn expose_elements(function: Function, machine: Machine, aliases: &Aliases) 
         if instruction.opcode() == Some(Opcode::LLVMStore) {
             store_elements_in_place(instruction, aliases);
         } else {
-            extract_repeated_lane(instruction);
+            unshuffle(instruction);
         }
     }
 }
@@ -56,12 +59,36 @@ fn store_elements_in_place(store: Value, aliases: &Aliases) {
     insertions.into_iter().for_each(Value::erase);
 }
 
-/// A shuffle that repeats any one lane becomes an ordinary splat of that lane.
-fn extract_repeated_lane(shuffle: Value) {
-    let Some(lane) = shuffle.repeated_lane() else { return };
-    let (builder, lanes) = (Builder::before(shuffle, shuffle), vectors::lanes(shuffle));
-    let scalar = vectors::shuffle(&builder, [shuffle.operand(0), shuffle.operand(1)], &[Some(lane)]);
-    shuffle.replace_with(vectors::shuffle(&builder, [scalar, scalar], &vec![Some(0); lanes]));
+/// LLVM turns the extraction of a lane, and its splat or its insertion elsewhere, into one shuffle. This undoes it.
+fn unshuffle(shuffle: Value) {
+    let (builder, mask) = (Builder::before(shuffle, shuffle), shuffle.mask());
+    let sources = [shuffle.operand(0), shuffle.operand(1)];
+    let element = |lane: usize| vectors::shuffle(&builder, sources, &[Some(lane)]);
+    let replacement = if let Ok(&lane) = mask.iter().flatten().all_equal_value() {
+        builder.shuffle(
+            vectors::resize(&builder, element(lane), mask.len()),
+            shuffle.ty().poison(),
+            mask.iter().map(|_| Some(0)),
+        )
+    } else {
+        // The lanes that differ from a base, whose own lanes are numbered from `first`.
+        let moves = |first: Option<usize>| {
+            let lanes = mask.iter().enumerate().filter_map(|(to, from)| Some((to, (*from)?)));
+            lanes.filter(|&(to, from)| first.is_none_or(|first| from != first + to)).collect_vec()
+        };
+        let bases = [(sources[0], Some(0)), (sources[1], Some(mask.len())), (shuffle.ty().poison(), None)];
+        let options = bases
+            .into_iter()
+            .filter(|(base, _)| base.ty() == shuffle.ty())
+            .map(|(base, first)| (base, moves(first)));
+        let Some((base, moves)) =
+            options.min_by_key(|(_, moves)| moves.len()).filter(|(_, moves)| moves.len() <= MAX_MOVED_LANES)
+        else {
+            return;
+        };
+        moves.into_iter().fold(base, |vector, (to, from)| builder.insert(vector, element(from), to))
+    };
+    shuffle.replace_with(replacement);
     shuffle.erase();
 }
 

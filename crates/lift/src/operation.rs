@@ -1,7 +1,7 @@
 //! Reads an instruction as an operation on matrices.
 
 use matforge_ir::{Element, Error, Order};
-use matforge_llvm::{Opcode, Value};
+use matforge_llvm::{Opcode, Type, Value};
 
 /// Rows and columns.
 pub type Shape = [usize; 2];
@@ -43,6 +43,15 @@ pub fn splat_scalar(value: Value) -> Option<Value> {
 
 pub fn is_matrix_intrinsic(instruction: Value) -> bool {
     instruction.intrinsic().is_some_and(|name| name.starts_with("matrix."))
+}
+
+/// The error for a matrix whose elements Clang and LLVM put in different places.
+pub fn unplaceable(matrix: Type) -> Error {
+    Error::Unsupported(format!(
+        "a matrix of {}: LLVM packs vectors of that type more tightly than arrays, so its elements have \
+         no one place. Use a type whose size in bits is a power of two, and at least 8",
+        matrix.scalar()
+    ))
 }
 
 impl Operation {
@@ -90,11 +99,7 @@ impl Operation {
         let is_strided = is_store || name == "matrix.column.major.load";
         let ty = if is_store { call.operand(0).ty() } else { call.ty() };
         if ty.element().is_none_or(|element| is_strided && element == Element::Bool) {
-            return Err(Error::Unsupported(format!(
-                "a matrix of {}: LLVM packs vectors of that type more tightly than arrays, so its elements have \
-                 no one place. Use a type whose size in bits is a power of two, and at least 8",
-                ty.scalar()
-            )));
+            return Err(unplaceable(ty));
         }
         if is_strided && layout == Order::RowMajor {
             return Err(Error::Invalid(format!("llvm.{name} needs the column-major matrix layout")));

@@ -12,11 +12,14 @@ use matforge_plan::Target;
 use rustc_hash::FxHashMap;
 
 use crate::control_flow::ControlFlow;
-use crate::operation::{Operation, Shape, is_matrix_intrinsic, matrix_type, splat_scalar};
+use crate::operation::{Operation, Shape, is_matrix_intrinsic, matrix_type, splat_scalar, unplaceable};
 use crate::{Fault, Options};
 
 /// Longer vectors are ours even with no intrinsic near: LLVM would write out an instruction for every register.
 const MAX_PLAIN_LANES: usize = 128;
+
+/// LLVM's instruction selection takes minutes on longer vectors, or crashes.
+const MAX_FLAT_LANES: usize = 32768;
 
 /// The matrix code of one function.
 pub struct Matrices {
@@ -55,25 +58,65 @@ impl Matrices {
     }
 }
 
-/// Whether a vector would take over half of the registers.
+/// Whether a vector is kept in memory: one that would take over half of the registers.
 pub fn lives_in_memory(value: Value, machine: Machine) -> bool {
-    matrix_type(value).is_some_and(|(element, lanes)| 2 * lanes > machine.registers * machine.lanes(element))
+    matrix_type(value).is_some_and(|(element, lanes)| {
+        // LLVM 22 can scramble narrow floats when it gathers them from arguments into several registers.
+        let is_narrow = matches!(element, Element::F16 | Element::BF16);
+        2 * lanes > machine.registers * machine.lanes(element) || is_narrow && lanes > 8
+    })
+}
+
+/// Whether a vector is too long to leave to LLVM.
+pub fn is_long(value: Value) -> bool {
+    value.ty().lanes().is_some_and(|lanes| lanes > MAX_PLAIN_LANES)
+}
+
+/// What an instruction stores, or else its result.
+fn data_of(instruction: Value) -> Value {
+    if instruction.opcode() == Some(Opcode::LLVMStore) { instruction.operand(0) } else { instruction }
+}
+
+/// Whether an instruction loads or stores a matrix of `long double`. A vector type would be aligned to its size.
+fn moves_long_doubles(instruction: Value) -> bool {
+    let ty = data_of(instruction).ty();
+    let is_access = matches!(instruction.opcode(), Some(Opcode::LLVMLoad | Opcode::LLVMStore));
+    is_access
+        && ty.lanes().is_some_and(|lanes| lanes > 1)
+        && ty.scalar().is_extended_float()
+        && instruction.alignment() <= 16
 }
 
 /// Whether an instruction is ours whatever surrounds it.
 pub fn is_seed(instruction: Value) -> bool {
-    let data =
-        if instruction.opcode() == Some(Opcode::LLVMStore) { instruction.operand(0) } else { instruction };
+    let data = data_of(instruction);
     // LLVM 22 rounds arithmetic on eight bfloats wrongly on AArch64. Our kernels take four at a time.
-    let is_aarch64 = || {
-        ["aarch64", "arm64"]
-            .iter()
-            .any(|name| instruction.block().function().module().triple().starts_with(name))
+    let is_misrounded = || {
+        let triple = || instruction.block().function().module().triple();
+        matrix_type(data).is_some_and(|(element, lanes)| element == Element::BF16 && lanes > 4)
+            && ["aarch64", "arm64"].iter().any(|name| triple().starts_with(name))
     };
-    let is_long = matrix_type(data).is_some_and(|(element, lanes)| {
-        lanes > MAX_PLAIN_LANES || element == Element::BF16 && lanes > 4 && is_aarch64()
-    });
-    is_matrix_intrinsic(instruction) || is_long && Operation::of_plain(instruction).is_some()
+    is_matrix_intrinsic(instruction)
+        || moves_long_doubles(instruction)
+        || (is_long(data) || is_misrounded()) && Operation::of_plain(instruction).is_some()
+}
+
+/// Refuses an instruction that is left to LLVM, if LLVM would get it wrong or never finish.
+fn check_leftover(instruction: Value) -> Result<(), Error> {
+    if moves_long_doubles(instruction) {
+        return Err(unplaceable(data_of(instruction).ty()));
+    }
+    let longest = instruction.operands().chain([instruction]).filter_map(|value| value.ty().lanes()).max();
+    let is_splat = |value: Value| value.splat().is_some();
+    let makes_splat =
+        || is_splat(instruction) || instruction.ty().lanes().is_some() && instruction.users().all(is_splat);
+    match longest {
+        Some(lanes) if lanes > MAX_FLAT_LANES && !makes_splat() => Err(Error::Unsupported(format!(
+            "a matrix of {lanes} elements is passed by value or used as one vector, and LLVM cannot compile vectors of \
+             more than {MAX_FLAT_LANES}. Pass it by pointer or by reference"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// The matrix code of a function.
@@ -93,12 +136,15 @@ pub fn infer_shapes(flow: &ControlFlow, target: Target, options: Options) -> Res
         verify(&spreader.matrices, instructions())?;
     }
     for seed in instructions().filter(|&instruction| is_seed(instruction)) {
-        let data = if seed.opcode() == Some(Opcode::LLVMStore) { seed.operand(0) } else { seed };
+        let data = data_of(seed);
         // Storing what a call returned is already the best that can be done.
         if data == seed || data.is_constant() || splat_scalar(data).is_some() {
             spreader.offer(seed, spreader.matrices.shape(data));
             spreader.spread();
         }
+    }
+    for leftover in instructions().filter(|&instruction| spreader.matrices.get(instruction).is_none()) {
+        check_leftover(leftover).map_err(|error| (leftover, error))?;
     }
     Ok(spreader.matrices)
 }

@@ -155,6 +155,10 @@ pub fn assign_slots(matrices: &Matrices, flow: &ControlFlow, steps: &[Vec<Step>]
             }
         }
     }
+    if flow.has_hidden_edges {
+        // Lives are longer than they look, so nothing shares.
+        return Slots::of(&lives.lives);
+    }
     // Later copies are the more likely to be inside loops.
     for (tenant, value) in copies.into_iter().rev() {
         lives.try_to_share(tenant, Tenant::Value(value));
@@ -171,9 +175,15 @@ fn pack(lives: Vec<Life>) -> Slots {
             None => slots.push(life),
         }
     }
-    let tenants = slots
-        .iter()
-        .enumerate()
-        .flat_map(|(index, slot)| slot.tenants.iter().map(move |&tenant| (tenant, index)));
-    Slots { of_tenant: tenants.collect(), bytes: slots.iter().map(|slot| slot.bytes).collect() }
+    Slots::of(&slots)
+}
+
+impl Slots {
+    fn of(slots: &[Life]) -> Self {
+        let tenants = slots
+            .iter()
+            .enumerate()
+            .flat_map(|(index, slot)| slot.tenants.iter().map(move |&tenant| (tenant, index)));
+        Self { of_tenant: tenants.collect(), bytes: slots.iter().map(|slot| slot.bytes).collect() }
+    }
 }

@@ -87,7 +87,7 @@ const char *matforge_intrinsic_name(IntrinsicInst *Call, size_t *Length) {
 
 Value *matforge_splat_value(Value *V) { return getSplatValue(V); }
 
-int matforge_repeated_lane(ShuffleVectorInst *Shuffle) { return getSplatIndex(Shuffle->getShuffleMask()); }
+bool matforge_calls_setjmp(Function *F) { return F->callsFunctionThatReturnsTwice(); }
 
 unsigned matforge_pointer_alignment(CallBase *Call, unsigned Argument, Type *Element) {
   return Call->getParamAlign(Argument).value_or(Call->getDataLayout().getABITypeAlign(Element)).value();

@@ -144,6 +144,10 @@ void matforge_freeze_loop(Instruction *Latch) {
 }
 
 void matforge_call_on_exit(Function *F, Function *Callee, Value *Argument) {
+  // A landing pad is otherwise skipped by the exceptions that it does not catch.
+  for (BasicBlock &Block : *F)
+    if (LandingPadInst *Pad = Block.getLandingPadInst())
+      Pad->setCleanup(true);
   EscapeEnumerator Exits(*F, "matforge.cleanup", /*HandleExceptions=*/true);
   while (IRBuilder<> *Builder = Exits.Next())
     Builder->CreateCall(Callee, Argument);

@@ -154,6 +154,11 @@ impl Function {
         unsafe { shim::matforge_prepare(self.0.0) }
     }
 
+    /// Whether it calls something that can return twice, along an edge that its blocks do not show.
+    pub fn calls_setjmp(self) -> bool {
+        unsafe { shim::matforge_calls_setjmp(self.0.0) }
+    }
+
     /// Whether it handles exceptions in funclets, as on Windows.
     pub fn has_funclets(self) -> bool {
         unsafe { shim::matforge_has_funclets(self.0.0) }

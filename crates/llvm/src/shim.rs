@@ -25,7 +25,7 @@ unsafe extern "C" {
     pub fn matforge_variant(instruction: Value) -> c_uint;
     pub fn matforge_intrinsic_name(call: Value, length: *mut usize) -> *const c_char;
     pub fn matforge_splat_value(value: Value) -> Value;
-    pub fn matforge_repeated_lane(shuffle: Value) -> std::ffi::c_int;
+    pub fn matforge_calls_setjmp(function: Value) -> bool;
     pub fn matforge_pointer_alignment(call: Value, argument: c_uint, element: Type) -> c_uint;
     pub fn matforge_first_insertion_point(block: Block) -> Value;
     pub fn matforge_has_funclets(function: Value) -> bool;

@@ -89,6 +89,11 @@ impl Type {
         })
     }
 
+    /// Whether this is x86's `long double`.
+    pub fn is_extended_float(self) -> bool {
+        self.kind() == Kind::LLVMX86_FP80TypeKind
+    }
+
     /// Whether this is the type of an intrinsic's metadata operands.
     pub fn is_metadata(self) -> bool {
         self.kind() == Kind::LLVMMetadataTypeKind

@@ -61,9 +61,10 @@ impl Value {
         Self::new(unsafe { shim::matforge_splat_value(self.0) })
     }
 
-    /// The lane that a shuffle puts everywhere, if there is one.
-    pub fn repeated_lane(self) -> Option<usize> {
-        unsafe { shim::matforge_repeated_lane(self.0) }.try_into().ok()
+    /// The source of each lane of a shuffle, or `None` for poison.
+    pub fn mask(self) -> Vec<Option<usize>> {
+        let lanes = 0..unsafe { LLVMGetNumMaskElements(self.0) };
+        lanes.map(|lane| unsafe { LLVMGetMaskValue(self.0, lane) }.try_into().ok()).collect()
     }
 
     /// The instructions that use it, once for each use. Not for constants.
