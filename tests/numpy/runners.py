@@ -131,15 +131,20 @@ class Compiled:
     def run(self, sizes, inputs, expected):
         variables = self.program.inputs + self.program.results
         arrays = [self.stored(*pair) for pair in zip(variables, inputs + expected, strict=True)]
-        words, places = [sizes[name] for name in self.program.sizes], []
+        words, places, unshared = [sizes[name] for name in self.program.sizes], [], {}
         end = 8 * (len(words) + 2 * len(variables))
         for variable, array in zip(variables, arrays, strict=True):
             leading = array.shape[-1] + GAP * ("strided" in variable.layout) if array.shape else 1
             padded = np.empty((*array.shape[:-1], leading), array.dtype)
             offset = end + -end % array.itemsize + array.itemsize
+            end = offset + padded.nbytes
+            # The first result of an input's type is computed in place.
+            if variable.expression:
+                offset = unshared.pop(variable.declaration(""), offset)
+            elif variable.shape:
+                unshared[variable.declaration("")] = offset
             words += [offset, leading]
             places.append((array.shape, array.dtype, offset, padded.strides[: array.ndim]))
-            end = offset + padded.nbytes
 
         def views(memory):
             return [
