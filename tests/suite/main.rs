@@ -13,6 +13,7 @@ mod numpy;
 mod options;
 mod random;
 mod regressions;
+mod surroundings;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -22,6 +23,7 @@ fn main() -> std::process::ExitCode {
         random::trials,
         numpy::trials,
         regressions::trials,
+        surroundings::trials,
         build_modes::trials,
         install::trials,
         header::trials,

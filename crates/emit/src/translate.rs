@@ -30,6 +30,7 @@ pub enum Host<'a> {
     /// Someone else's program, whose types and run-time library it shares. It traps if memory runs out.
     Embedded(BuildExternal<'a>),
     /// A function of ours, which may call only `malloc` and `free`. f16 and bf16 values are 16-bit integers.
+    /// No IR pass runs on it.
     Standalone {
         /// Where to go if memory runs out. Nothing has been written by then.
         out_of_memory: Block,
@@ -101,7 +102,7 @@ impl Translator<'_> {
             Inst::Arithmetic(op, _) => self.arithmetic(*op, operands[0], operands[1]),
             Inst::Scratch(_) => self.scratch(operands[0]),
             Inst::Offset(_) => builder.offset(operands[0], operands[1]),
-            Inst::Opaque(_) => builder.opaque(operands[0]),
+            Inst::Opaque(_) => builder.opaque(operands[0], matches!(self.host, Host::Embedded(_))),
             Inst::Overlap(_) => self.overlap(&operands),
             Inst::Choose(_) => builder.select(self.is_nonzero(operands[0]), operands[1], operands[2]),
             Inst::Load(access) => {

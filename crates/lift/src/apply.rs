@@ -47,6 +47,7 @@ pub fn apply_steps(
         kernels,
         order: matrices.options.layout,
         slots: slots.of_tenant.iter().map(|(&tenant, &slot)| (tenant, frame.slots[slot])).collect(),
+        slot_alignment: frame.alignment,
         held: FxHashMap::default(),
         replacements: vec![],
         wants_remarks: function.wants_remarks(),
@@ -85,6 +86,7 @@ struct Applier<'a> {
     kernels: &'a mut Kernels,
     order: Order,
     slots: FxHashMap<Tenant, Value>,
+    slot_alignment: usize,
     /// Where each value is that has been computed or copied.
     held: FxHashMap<Value, Held>,
     /// Applied at the end, so that until then the old instructions can still be read.
@@ -113,7 +115,12 @@ fn find(
         } else {
             value
         };
-        Held::in_slot(builder.function().module().add_constant(stored, SCRATCH_ALIGNMENT), shape, order)
+        Held::in_memory(
+            builder.function().module().add_constant(stored, SCRATCH_ALIGNMENT),
+            SCRATCH_ALIGNMENT,
+            shape,
+            order,
+        )
     } else {
         Held::split(builder, value, shape, order, matrices.target.machine)
     }
@@ -125,7 +132,7 @@ impl Applier<'_> {
         let (Tenant::Value(owner) | Tenant::Incoming(owner)) = tenant;
         let (shape, (element, _)) = (self.matrices.shape(owner), matrix_type(value).expect("it is a matrix"));
         match self.slots.get(&tenant) {
-            Some(&slot) => Held::in_slot(slot, shape, self.order),
+            Some(&slot) => Held::in_memory(slot, self.slot_alignment, shape, self.order),
             None => Held::in_registers(element, shape, self.order, self.matrices.target.machine, is_working),
         }
     }
@@ -182,7 +189,7 @@ impl Applier<'_> {
             }
             Action::Adopt(value) => {
                 let held = self.home(value);
-                vectors::store(builder, value, held.values[0], SCRATCH_ALIGNMENT, usize::MAX);
+                vectors::store(builder, value, held.values[0], self.slot_alignment, usize::MAX);
                 self.held.insert(value, held);
             }
             Action::Pass { value, phi } => {
@@ -221,7 +228,7 @@ impl Applier<'_> {
             }
             Action::Insert(insertion) => {
                 let held = self.copy(builder, insertion.operand(0), self.home(insertion))?;
-                store_element(builder, insertion, held.values[0], SCRATCH_ALIGNMENT);
+                store_element(builder, insertion, held.values[0], self.slot_alignment);
                 self.define(builder, insertion, held);
             }
             Action::VolatileStore(store) => {
@@ -279,6 +286,7 @@ impl Applier<'_> {
             && splat_scalar(*value).is_none()
             && let (Some(from), Some(pointer)) =
                 (source(*value, to.shape).dense_pointer(), to.dense_pointer())
+            && [from, pointer].iter().all(|pointer| pointer.ty().address_space() == 0)
         {
             move_matrix(builder, pointer, from, *value);
             return Ok(vec![to.clone()]);
@@ -305,6 +313,6 @@ impl Applier<'_> {
 
 fn move_matrix(builder: &Builder, to: Value, from: Value, matrix: Value) {
     if let Some((element, lanes)) = matrix_type(matrix).filter(|_| to != from) {
-        builder.move_bytes(to, from, element.bytes() * lanes, false);
+        builder.move_bytes(to, from, element.bytes() * lanes);
     }
 }

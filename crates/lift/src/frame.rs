@@ -7,6 +7,7 @@ use matforge_loops::code::SCRATCH_ALIGNMENT;
 pub struct Frame {
     /// The address of each slot.
     pub slots: Vec<Value>,
+    pub alignment: usize,
     heap: Option<HeapBlock>,
 }
 
@@ -17,10 +18,12 @@ impl Frame {
         let builder = Builder::before(first, first);
         let mut stack_left = if can_use_heap(function) { MAX_STACK_BYTES } else { usize::MAX };
         let mut heap_bytes = 0;
+        // A coroutine's stack moves to memory from `operator new`, which ignores any greater alignment.
+        let alignment = if function.has_attribute("presplitcoroutine") { 8 } else { SCRATCH_ALIGNMENT };
         let mut place = |&bytes: &usize| match stack_left.checked_sub(bytes) {
             Some(left) => {
                 stack_left = left;
-                Ok(builder.alloca(bytes, SCRATCH_ALIGNMENT))
+                Ok(builder.alloca(bytes, alignment))
             }
             None => {
                 let offset = heap_bytes;
@@ -33,7 +36,11 @@ impl Frame {
         let on_heap = |offset: usize| {
             builder.offset(heap.as_ref().expect("it was allocated").start, builder.index(offset as i64))
         };
-        Self { slots: places.into_iter().map(|place| place.unwrap_or_else(on_heap)).collect(), heap }
+        Self {
+            slots: places.into_iter().map(|place| place.unwrap_or_else(on_heap)).collect(),
+            alignment,
+            heap,
+        }
     }
 
     /// Frees the heap block on every way out. This changes the function's blocks.

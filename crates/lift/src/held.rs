@@ -4,7 +4,7 @@ use itertools::Itertools;
 use matforge_emit::vectors;
 use matforge_ir::{Element, Extent, Order, indices};
 use matforge_llvm::{Builder, Type, Value};
-use matforge_loops::code::SCRATCH_ALIGNMENT;
+
 use matforge_loops::{Layout, Machine, Place, Port};
 
 use crate::operation::{Access, Shape, matrix_type};
@@ -29,10 +29,6 @@ impl Held {
             values: vec![pointer],
             stride: None,
         }
-    }
-
-    pub fn in_slot(pointer: Value, shape: Shape, order: Order) -> Self {
-        Self::in_memory(pointer, SCRATCH_ALIGNMENT, shape, order)
     }
 
     /// The memory that a load or a store touches.

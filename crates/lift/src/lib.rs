@@ -23,6 +23,8 @@ use matforge_ir::{Error, Order};
 use matforge_llvm::{Aliases, Function, Module, Value};
 use matforge_plan::{FunctionReport, Goal, Target};
 
+pub use elements::expose_elements_early;
+
 use control_flow::ControlFlow;
 use kernels::Kernels;
 
@@ -66,7 +68,7 @@ pub fn lower_functions(
     let (mut machines, mut kernels) = (Machines::default(), Kernels::default());
     let mut outcomes = vec![];
     for function in module.functions() {
-        if !is_wanted(function) || !function.instructions().any(shapes::is_seed) {
+        if !is_wanted(function) || !shapes::has_matrix_code(function) {
             continue;
         }
         let target = target_of(function, &mut machines);

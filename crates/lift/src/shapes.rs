@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use matforge_ir::{Element, Error};
-use matforge_llvm::{Opcode, Value};
+use matforge_llvm::{Function, Opcode, Value};
 use matforge_loops::Machine;
 use matforge_plan::Target;
 use rustc_hash::FxHashMap;
@@ -87,8 +87,17 @@ fn moves_long_doubles(instruction: Value) -> bool {
         && instruction.alignment() <= 16
 }
 
+/// Whether a function has anything for us to do.
+pub fn has_matrix_code(function: Function) -> bool {
+    // The tiles of Intel's AMX are long vectors in IR, but live in registers of their own.
+    let is_tile_cast =
+        |instruction: Value| instruction.intrinsic().is_some_and(|name| name.starts_with("x86.cast."));
+    function.instructions().any(is_seed)
+        && (function.instructions().any(is_matrix_intrinsic) || !function.instructions().any(is_tile_cast))
+}
+
 /// Whether an instruction is ours whatever surrounds it.
-pub fn is_seed(instruction: Value) -> bool {
+fn is_seed(instruction: Value) -> bool {
     let data = data_of(instruction);
     // LLVM 22 rounds arithmetic on eight bfloats wrongly on AArch64. Our kernels take four at a time.
     let is_misrounded = || {

@@ -1,7 +1,7 @@
-//! Volatile loads and stores of matrices. Each column is touched once, in order, at the access's own place.
+//! Volatile loads and stores of matrices. Each element is touched once, in order, at the access's own place.
 
 use itertools::Itertools;
-use matforge_llvm::{Builder, Opcode, Type, Value};
+use matforge_llvm::{Builder, Opcode, Predicate, Type, Value};
 
 use crate::held::concatenate;
 use crate::operation::Access;
@@ -37,12 +37,33 @@ pub fn store(builder: &Builder, access: Access, flat: Value) {
     }
 }
 
-/// Copies a large matrix between the volatile memory and a slot.
+/// Copies a large matrix between the volatile memory and a slot, an element at a time.
 pub fn copy(builder: &Builder, access: Access, ty: Type, slot: Value, is_store: bool) {
-    for (column, (pointer, _, length)) in runs(builder, access, ty).enumerate() {
-        let bytes = length * ty.element().map_or(1, |element| element.bytes());
-        let own = builder.offset(slot, builder.index((column * bytes) as i64));
-        let (to, from) = if is_store { (pointer, own) } else { (own, pointer) };
-        builder.move_bytes(to, from, bytes, true);
-    }
+    let (lanes, bytes) = (ty.lanes().unwrap_or(1), ty.element().map_or(1, |element| element.bytes()));
+    let ([rows, _], stride) = access.strided.unwrap_or(([lanes, 1], builder.index(0)));
+    let arguments = [access.pointer, slot, builder.resize(stride, builder.context.int(64))];
+    let nothing = builder.context.tuple(&[]);
+    let helper = builder.function().add_helper("matforge.copy", nothing.function(&arguments.map(Value::ty)));
+    builder.call(helper.0, nothing, &arguments);
+
+    let (builder, parameters) = (Builder::in_helper(helper, builder), helper.parameters());
+    let (entry, body, exit) = (builder.block(), helper.add_block(), helper.add_block());
+    builder.jump(body);
+    builder.move_to(body);
+    let with = |value, opcode, constant: usize| builder.binary(opcode, value, builder.index(constant as i64));
+    let lane = builder.phi(builder.context.int(64));
+    let column_start = builder.binary(Opcode::LLVMMul, with(lane, Opcode::LLVMUDiv, rows), parameters[2]);
+    let position = builder.binary(Opcode::LLVMAdd, column_start, with(lane, Opcode::LLVMURem, rows));
+    let [theirs, ours] = [(parameters[0], position), (parameters[1], lane)]
+        .map(|(base, at)| builder.offset(base, with(at, Opcode::LLVMMul, bytes)));
+    let (from, to) = if is_store { (ours, theirs) } else { (theirs, ours) };
+    let load = builder.load(ty.scalar(), from, access.alignment.min(bytes));
+    let store = builder.store(load, to, access.alignment.min(bytes));
+    if is_store { store } else { load }.make_volatile();
+    let next = with(lane, Opcode::LLVMAdd, 1);
+    lane.add_incoming(builder.index(0), entry);
+    lane.add_incoming(next, body);
+    builder.close_loop(builder.compare(Predicate::LLVMIntNE, next, builder.index(lanes as i64)), body, exit);
+    builder.move_to(exit);
+    builder.return_tuple(&[]);
 }

@@ -93,7 +93,9 @@ unsigned matforge_pointer_alignment(CallBase *Call, unsigned Argument, Type *Ele
   return Call->getParamAlign(Argument).value_or(Call->getDataLayout().getABITypeAlign(Element)).value();
 }
 
-Instruction *matforge_first_insertion_point(BasicBlock *Block) { return &*Block->getFirstInsertionPt(); }
+Instruction *matforge_first_insertion_point(BasicBlock *Block) {
+  return Block->getFirstInsertionPt() == Block->end() ? Block->getTerminator() : &*Block->getFirstInsertionPt();
+}
 
 bool matforge_has_funclets(Function *F) {
   return F->hasPersonalityFn() && isScopedEHPersonality(classifyEHPersonality(F->getPersonalityFn()));

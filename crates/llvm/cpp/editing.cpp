@@ -10,6 +10,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/EscapeEnumerator.h"
+#include "llvm/Transforms/Utils/Local.h"
 
 using namespace llvm;
 
@@ -46,6 +47,11 @@ extern "C" {
 
 void matforge_prepare(Function *F) {
   EliminateUnreachableBlocks(*F);
+  for (BasicBlock &Block : *F)
+    if (isa<CatchSwitchInst>(Block.getTerminator()))
+      for (PHINode &Phi : make_early_inc_range(Block.phis()))
+        if (Phi.getType()->isVectorTy())
+          DemotePHIToStack(&Phi);
   for (BasicBlock &Block : make_early_inc_range(*F))
     if (Block.getTerminator()->getType()->isVectorTy())
       SplitBlockPredecessors(Block.getTerminator()->getSuccessor(0), {&Block}, ".result");
@@ -130,8 +136,8 @@ void matforge_masked_store(IRBuilder<> *Builder, Value *Stored, Value *Pointer, 
   Builder->CreateMaskedStore(Stored, Pointer, Align(Alignment), Mask);
 }
 
-void matforge_move_bytes(IRBuilder<> *Builder, Value *To, Value *From, uint64_t Bytes, bool IsVolatile) {
-  Builder->CreateMemMove(To, Align(1), From, Align(1), Bytes, IsVolatile);
+void matforge_move_bytes(IRBuilder<> *Builder, Value *To, Value *From, uint64_t Bytes) {
+  Builder->CreateMemMove(To, Align(1), From, Align(1), Bytes);
 }
 
 void matforge_freeze_loop(Instruction *Latch) {

@@ -120,14 +120,22 @@ impl Builder {
 
     /// One lane of a vector.
     pub fn extract(&self, vector: Value, lane: usize) -> Value {
-        Value(unsafe { LLVMBuildExtractElement(self.raw, vector.0, self.index(lane as i64).0, UNNAMED) })
+        self.extract_at(vector, self.index(lane as i64))
+    }
+
+    /// The same, for a lane that may be known only at run time.
+    pub fn extract_at(&self, vector: Value, lane: Value) -> Value {
+        Value(unsafe { LLVMBuildExtractElement(self.raw, vector.0, lane.0, UNNAMED) })
     }
 
     /// A vector with one lane replaced.
     pub fn insert(&self, vector: Value, scalar: Value, lane: usize) -> Value {
-        Value(unsafe {
-            LLVMBuildInsertElement(self.raw, vector.0, scalar.0, self.index(lane as i64).0, UNNAMED)
-        })
+        self.insert_at(vector, scalar, self.index(lane as i64))
+    }
+
+    /// The same, for a lane that may be known only at run time.
+    pub fn insert_at(&self, vector: Value, scalar: Value, lane: Value) -> Value {
+        Value(unsafe { LLVMBuildInsertElement(self.raw, vector.0, scalar.0, lane.0, UNNAMED) })
     }
 
     /// `shufflevector`. A lane that is `None` is poison.
@@ -199,8 +207,8 @@ impl Builder {
     }
 
     /// `memmove`
-    pub fn move_bytes(&self, to: Value, from: Value, bytes: usize, is_volatile: bool) {
-        unsafe { shim::matforge_move_bytes(self.raw, to.0, from.0, bytes as u64, is_volatile) }
+    pub fn move_bytes(&self, to: Value, from: Value, bytes: usize) {
+        unsafe { shim::matforge_move_bytes(self.raw, to.0, from.0, bytes as u64) }
     }
 
     /// Calls the intrinsic of this name, given with `llvm.` and without types.
@@ -249,8 +257,9 @@ impl Builder {
         }
     }
 
-    /// The same pointer, through empty assembly that no optimiser sees through, moves or merges.
-    pub fn opaque(&self, pointer: Value) -> Value {
+    /// The same pointer, through empty assembly that no optimiser sees through. If it is `is_pinned`, no IR pass
+    /// moves or merges it either, but instruction selection takes longer.
+    pub fn opaque(&self, pointer: Value, is_pinned: bool) -> Value {
         let (ty, constraints) = (pointer.ty().function(&[pointer.ty()]), "=r,0");
         let dialect = LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
         let assembly = unsafe {
@@ -260,7 +269,7 @@ impl Builder {
                 0,
                 constraints.as_ptr().cast(),
                 constraints.len(),
-                1,
+                is_pinned.into(),
                 0,
                 dialect,
                 0,

@@ -150,6 +150,7 @@ impl Function {
     }
 
     /// Removes unreachable blocks, and gives each vector that a terminator defines a block of its own to start in.
+    /// Vector phis where no instruction can follow them go to the stack.
     pub fn simplify_control_flow(self) {
         unsafe { shim::matforge_prepare(self.0.0) }
     }

@@ -105,6 +105,25 @@ fn is_uncached(stage: &Stage, schedule: &Schedule, element: Element) -> bool {
     stage.value.sums().any(|sum| column_bytes.saturating_mul(terms(stage, sum)) > MAX_UNPACKED_BYTES)
 }
 
+/// The schedule with no loops over its sums, if the code stays small. That is a little faster whatever the
+/// tile, so trials do without it, and take a fraction of the time.
+pub fn with_sums_written_out(stage: &Stage, schedule: Schedule) -> Schedule {
+    let rows = schedule.row_runs(stage.expected_extent(schedule.row_axis));
+    let kinds =
+        rows.into_iter().cartesian_product(schedule.column_runs(stage.expected_extent(schedule.column_axis)));
+    let vectors: usize = kinds.map(|((height, _), (width, _))| schedule.cover.count(height, width)).sum();
+    let all_terms = stage.value.sums().map(|sum| terms(stage, sum)).fold(0, usize::saturating_add);
+    let is_fixed = stage.extents.iter().all(|extent| extent.fixed().is_some());
+    match stage.value.sums().map(|sum| terms(stage, sum)).max() {
+        Some(depth)
+            if is_fixed && !schedule.is_dot && all_terms.saturating_mul(vectors) <= MAX_WRITTEN_OUT_SUMS =>
+        {
+            Schedule { depth, ..schedule }
+        }
+        _ => schedule,
+    }
+}
+
 /// Small changes to a good schedule that are too fine to guess at.
 pub fn variations(stage: &Stage, schedule: Schedule) -> Vec<Schedule> {
     let mut found = vec![];
@@ -315,12 +334,7 @@ impl Lister<'_> {
         }
         let has_fixed_terms =
             self.stage.extents[self.stage.rank..].iter().all(|extent| extent.fixed().is_some());
-        let vectors_of_all_kinds: usize =
-            kinds.iter().map(|&((height, _), (width, _))| cover.count(height, width)).sum();
-        let written_out =
-            if schedule.is_dot { steps * per_tile } else { sum_terms.saturating_mul(vectors_of_all_kinds) };
-        let limit = if self.goal == Goal::Speed { MAX_WRITTEN_OUT_SUMS } else { MAX_TINY_WORK };
-        schedule.depth = if written_out <= limit && has_fixed_terms {
+        schedule.depth = if steps * per_tile <= MAX_TINY_WORK && has_fixed_terms {
             steps.max(1)
         } else if schedule.gather == Assembly::Shuffles {
             self.machine.segment_lanes(element).clamp(2, 8)

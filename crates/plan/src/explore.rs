@@ -5,7 +5,7 @@ use matforge_ir::Extent;
 use matforge_loops::{Assembly, Buffer, Choices, Home, Layout, Role, Schedule, Stage, Tail, try_stage};
 
 use crate::Target;
-use crate::candidates::{candidates, lanes_of, variations};
+use crate::candidates::{can_unroll, candidates, lanes_of, variations};
 
 /// A candidate is tried only if its guess is within this factor of the best guess, or of the best trial.
 const GUESS_MARGIN: f32 = 1.4;
@@ -58,10 +58,11 @@ pub fn explore(problem: &Problem) -> Vec<Outcome> {
     let mut explorer =
         Explorer { problem, buffers: buffers.clone(), fixed_home, must_unroll, outcomes: vec![] };
 
-    let trials = match effort {
-        Effort::None => 1,
-        Effort::Low => 5,
-        Effort::High => 14,
+    // The larger a stage, the more its multiplications dominate, and the better the guesses are.
+    let trials = match (effort, can_unroll(stage, buffers, target.machine)) {
+        (Effort::None, _) | (Effort::Low, false) => 1,
+        (Effort::Low, true) | (Effort::High, false) => 5,
+        (Effort::High, true) => 14,
     };
     let candidates = candidates(stage, buffers, *target, must_unroll);
     for candidate in &candidates {

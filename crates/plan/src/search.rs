@@ -9,7 +9,7 @@ use itertools::Itertools;
 use matforge_loops::{Buffer, Home, Plan, Read, Role, Stage, Step};
 use rustc_hash::FxHashMap;
 
-use crate::candidates::{can_unroll, work};
+use crate::candidates::{can_unroll, with_sums_written_out, work};
 use crate::explore::{Effort, Outcome, Problem, explore, is_indexed};
 use crate::program::Program;
 use crate::{Goal, Target};
@@ -97,7 +97,9 @@ pub fn search(program: &Program, symbols: usize, target: Target, explored: &mut 
     let history = std::iter::successors(beam[0].history.as_deref(), |(_, before)| before.history.as_deref());
     for (stage, (outcome, _)) in program.stages.iter().rev().zip(history) {
         plan.buffers[stage.output].home = outcome.home.clone();
-        plan.steps.push(Step { stage: stage.clone(), schedule: outcome.schedule });
+        let schedule =
+            if is_quick { outcome.schedule } else { with_sums_written_out(stage, outcome.schedule) };
+        plan.steps.push(Step { stage: stage.clone(), schedule });
     }
     plan.steps.reverse();
     plan

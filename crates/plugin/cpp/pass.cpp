@@ -7,7 +7,7 @@
 
 using namespace llvm;
 
-extern "C" bool matforge_run(Module *M, bool OnlyStrict, bool IsRowMajor, bool VerifyShapes, bool AllowContract,
+extern "C" bool matforge_run(Module *M, bool IsEarly, bool IsRowMajor, bool VerifyShapes, bool AllowContract,
                              bool Print);
 
 namespace {
@@ -22,10 +22,10 @@ template <typename T> T option(StringRef Name) {
 }
 
 struct MatforgePass : PassInfoMixin<MatforgePass> {
-  bool OnlyStrict = false;
+  bool IsEarly = false;
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    bool Changed = matforge_run(&M, OnlyStrict,
+    bool Changed = matforge_run(&M, IsEarly,
                                 option<MatrixLayout>("matrix-default-layout") == MatrixLayout::RowMajor,
                                 option<bool>("verify-matrix-shapes"), option<bool>("matrix-allow-contract"),
                                 option<bool>("matrix-print-after-transpose-opt"));
@@ -40,7 +40,7 @@ struct MatforgePass : PassInfoMixin<MatforgePass> {
 extern "C" void matforge_register(PassBuilder &Builder) {
   // The intrinsics claim to be pure, so any optimisation may move one across a change of rounding mode.
   Builder.registerPipelineStartEPCallback([](ModulePassManager &Passes, OptimizationLevel) {
-    Passes.addPass(MatforgePass{{}, /*OnlyStrict=*/true});
+    Passes.addPass(MatforgePass{{}, /*IsEarly=*/true});
   });
   // Each is the last hook before LLVM's matrix pass, which then finds nothing to do.
   Builder.registerPipelineEarlySimplificationEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, auto) {

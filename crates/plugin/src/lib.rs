@@ -5,7 +5,7 @@
 use std::ffi::{c_char, c_void};
 
 use matforge_ir::Order;
-use matforge_lift::{Failure, Options, lower_functions};
+use matforge_lift::{Failure, Options, expose_elements_early, lower_functions};
 use matforge_llvm::{Function, Module};
 
 /// LLVM 22's `PassPluginLibraryInfo`.
@@ -34,11 +34,12 @@ pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
     }
 }
 
-/// Runs the pass, and returns whether it changed the module.
+/// Runs the pass, and returns whether it changed the module. The early run, before any optimisation, lowers
+/// only strict functions.
 #[unsafe(no_mangle)]
 extern "C" fn matforge_run(
     module: Module,
-    only_strict: bool,
+    is_early: bool,
     is_row_major: bool,
     verify_shapes: bool,
     allow_contract: bool,
@@ -46,7 +47,8 @@ extern "C" fn matforge_run(
 ) -> bool {
     let layout = if is_row_major { Order::RowMajor } else { Order::ColumnMajor };
     let functions_before = module.functions().len();
-    let is_wanted = |function: Function| !only_strict || function.has_attribute("strictfp");
+    let has_exposed = is_early && expose_elements_early(module);
+    let is_wanted = |function: Function| !is_early || function.has_attribute("strictfp");
     let outcomes =
         lower_functions(module, is_wanted, Options { layout, verify_shapes, allow_contract, report: print });
     for outcome in &outcomes {
@@ -56,5 +58,5 @@ extern "C" fn matforge_run(
             Err(Failure { function, at, error }) => function.reject(*at, &format!("matforge: {error}")),
         }
     }
-    !outcomes.is_empty() || module.functions().len() != functions_before
+    has_exposed || !outcomes.is_empty() || module.functions().len() != functions_before
 }
