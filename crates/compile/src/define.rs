@@ -2,9 +2,9 @@
 
 use itertools::{Itertools, iproduct};
 use matforge_emit::{Host, Machines, convert, emit};
-use matforge_ir::{Element, Extent, Function, Kind, Op, Parameter, Result};
-use matforge_llvm::{Builder, Module, Opcode, Predicate, Value};
-use matforge_loops::{Layout, Place, Port};
+use matforge_ir::{Element, Extent, Function, Kind, Op, Parameter, Result, Type};
+use matforge_llvm::{Builder, FloatPredicate, Module, Opcode, Predicate, Value};
+use matforge_loops::{Layout, Place, Port, Role};
 use matforge_plan::{Compiled, Goal, Overlap, OverlapKind, Signature, Target, compile};
 
 /// What a compiled function returns. After a failure nothing has been written.
@@ -100,10 +100,7 @@ pub fn define(
                 symbols.push(value);
             }
             Argument::LeadingDimension(array) => {
-                let spanned = match array.ty.shape[array.order.axes(array.ty.rank())[0]] {
-                    Extent::Fixed(size) => builder.index(size as i64),
-                    Extent::Symbol(number) => symbols[number],
-                };
+                let spanned = size(&builder, array.ty.shape[array.order.axes(array.ty.rank())[0]], &symbols);
                 checks.push((less(value, spanned), Status::InvalidSize));
                 symbols.push(value);
             }
@@ -118,6 +115,9 @@ pub fn define(
     }
     let is_empty = |number: usize| (less(symbols[number], builder.index(1)), Status::EmptyReduction);
     checks.extend(sizes_that_must_not_be_zero(function).map(is_empty));
+    let temporaries = compiled.plan.buffers.iter().filter(|buffer| buffer.role == Role::Temporary);
+    let shapes = temporaries.map(|buffer| &buffer.ty).filter(|ty| ty.fixed_shape().is_none()).unique();
+    checks.extend(shapes.map(|ty| (is_too_large(&builder, ty, &symbols), Status::OutOfMemory)));
     for (status, failures) in &checks.into_iter().chunk_by(|&(_, status)| status) {
         let failed: Option<Value> =
             failures.map(|(failed, _)| failed).reduce(|a, b| builder.binary(Opcode::LLVMOr, a, b));
@@ -135,6 +135,21 @@ pub fn define(
     );
     builder.return_value(context.int(32).constant(Status::Success as i64));
     Ok((defined, compiled))
+}
+
+/// Whether an array has more elements than any memory, so that its size in bytes could wrap round.
+fn is_too_large(builder: &Builder, ty: &Type, symbols: &[Value]) -> Value {
+    let as_float = |size| convert(builder, size, Element::Int(64), Element::F64);
+    let sizes = ty.shape.iter().map(|&extent| as_float(size(builder, extent, symbols)));
+    let elements = sizes.fold(as_float(builder.index(1)), |a, b| builder.binary(Opcode::LLVMFMul, a, b));
+    builder.compare_floats(FloatPredicate::LLVMRealOGT, elements, as_float(builder.index(1 << 46)))
+}
+
+fn size(builder: &Builder, extent: Extent, symbols: &[Value]) -> Value {
+    match extent {
+        Extent::Fixed(size) => builder.index(size as i64),
+        Extent::Symbol(number) => symbols[number],
+    }
 }
 
 fn signature(function: &Function, aliasing: Aliasing) -> Signature {

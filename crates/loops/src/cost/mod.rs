@@ -1,7 +1,7 @@
 //! Estimates the time of loop IR on a machine.
 //!
 //! A stretch of code takes as long as its busiest resource, or as its longest chain of dependent
-//! instructions where the core cannot look past it. The constants are a least-squares fit to timings of
+//! instructions where the core cannot look past it. The constants are rounded from a fit to timings of
 //! several hundred plans on Zen 3.
 
 mod classes;

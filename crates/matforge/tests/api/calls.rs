@@ -205,3 +205,13 @@ fn the_work_is_counted_in_the_order_that_was_chosen() {
     assert_eq!(report.operations(&[]), [(Element::F64, 1600.0)]);
     assert_fails(module.function("g"), "f.mf has no function `g`; it has `f`");
 }
+
+#[test]
+fn a_temporary_whose_size_would_wrap_round_is_an_error() {
+    let source = "fn f(x: u8[N]) -> (y: u8) {
+        cube = x[:, None, None] * x[None, :, None] * x[None, None, :]
+        y = max(cube) + min(cube)
+    }";
+    let error = matforge::compile(source).unwrap().evaluate(&[&vec![1u8; 1 << 22]]).unwrap_err();
+    assert!(error.to_string().contains("memory"), "{error}");
+}
