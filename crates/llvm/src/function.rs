@@ -13,7 +13,7 @@ use crate::{Context, Type, Value, c_text, copy_text, shim};
 /// A module that something else owns.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Module(LLVMModuleRef);
+pub struct Module(pub(crate) LLVMModuleRef);
 
 impl From<&inkwell::module::Module<'_>> for Module {
     fn from(module: &inkwell::module::Module<'_>) -> Self {

@@ -14,6 +14,7 @@ mod cpu;
 mod fatal;
 mod files;
 mod function;
+mod inspect;
 mod jit;
 mod shim;
 mod types;
