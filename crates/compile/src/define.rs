@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, iproduct};
 use matforge_emit::{Host, Machines, convert, emit};
-use matforge_ir::{Element, Extent, Function, Kind, Op, Parameter, Result, Type};
+use matforge_ir::{Element, Extent, Function, Kind, Op, Parameter, Result, Stride, Type};
 use matforge_llvm::{Builder, FloatPredicate, Module, Opcode, Predicate, Value};
 use matforge_loops::{Layout, Place, Port, Role};
 use matforge_plan::{Compiled, Goal, Overlap, OverlapKind, Signature, Target, compile};
@@ -43,20 +43,25 @@ pub enum Argument<'a> {
     Result(&'a Parameter),
     /// The leading dimension of the array before it, in elements, as an `int64_t`.
     LeadingDimension(&'a Parameter),
+    /// The stride of this axis of the array before it, in elements, as an `int64_t`.
+    Stride(&'a Parameter, usize),
 }
 
 /// The parameters of the C function, in order.
-pub fn arguments(function: &Function) -> Vec<Argument<'_>> {
+pub fn arguments<'a>(function: &'a Function) -> Vec<Argument<'a>> {
     let inputs = function.inputs.iter().map(|input| match (input.ty.rank(), input.ty.element) {
         (0, Element::F16 | Element::BF16) => (input, Argument::Scalar(input, Element::F32)),
         (0, element) => (input, Argument::Scalar(input, element)),
         _ => (input, Argument::Input(input)),
     });
     let arrays = inputs.chain(function.results.iter().map(|result| (result, Argument::Result(result))));
-    let with_stride = |(own, argument)| {
-        [argument]
-            .into_iter()
-            .chain(Some(own).filter(|own: &&Parameter| own.is_strided).map(Argument::LeadingDimension))
+    let with_stride = |(own, argument): (&'a Parameter, _)| {
+        let strides = own.axes.iter().filter_map(move |&(axis, stride)| match stride {
+            Stride::Leading => Some(Argument::LeadingDimension(own)),
+            Stride::Any => Some(Argument::Stride(own, axis)),
+            Stride::Gapless | Stride::Fixed(_) => None,
+        });
+        [argument].into_iter().chain(strides)
     };
     function.sizes.iter().map(|name| Argument::Size(name)).chain(arrays.flat_map(with_stride)).collect()
 }
@@ -72,7 +77,7 @@ pub fn define(
 ) -> Result<(matforge_llvm::Function, Compiled)> {
     let (context, arguments) = (module.context(), arguments(function));
     let types = arguments.iter().map(|argument| match *argument {
-        Argument::Size(_) | Argument::LeadingDimension(_) => context.int(64),
+        Argument::Size(_) | Argument::LeadingDimension(_) | Argument::Stride(..) => context.int(64),
         Argument::Scalar(_, Element::Bool) => context.int(8),
         Argument::Scalar(_, element) => context.element(element),
         Argument::Input(_) | Argument::Result(_) => context.pointer(0),
@@ -100,10 +105,11 @@ pub fn define(
                 symbols.push(value);
             }
             Argument::LeadingDimension(array) => {
-                let spanned = size(&builder, array.ty.shape[array.order.axes(array.ty.rank())[0]], &symbols);
+                let spanned = size(&builder, array.ty.shape[array.axes[0].0], &symbols);
                 checks.push((less(value, spanned), Status::InvalidSize));
                 symbols.push(value);
             }
+            Argument::Stride(..) => symbols.push(value),
             Argument::Scalar(_, Element::Bool) => {
                 operands.push(convert(&builder, value, Element::UInt(8), Element::Bool))
             }
@@ -155,10 +161,12 @@ fn size(builder: &Builder, extent: Extent, symbols: &[Value]) -> Value {
 fn signature(function: &Function, aliasing: Aliasing) -> Signature {
     let mut strides = (function.sizes.len()..).map(Extent::Symbol);
     let mut port = |parameter: &Parameter, is_input: bool| {
-        let mut layout = Layout::ordered(parameter.order, parameter.ty.rank());
-        if parameter.is_strided {
-            layout.axes[1].1 = strides.next();
-        }
+        let axes = parameter.axes.iter().map(|&(axis, stride)| match stride {
+            Stride::Gapless => (axis, None),
+            Stride::Fixed(stride) => (axis, Some(Extent::Fixed(stride.cast_unsigned()))),
+            Stride::Leading | Stride::Any => (axis, strides.next()),
+        });
+        let layout = Layout { axes: axes.collect(), padding: 0 };
         let memory = Place::Memory { alignment: parameter.ty.element.bytes(), address_space: 0 };
         Port {
             layout,

@@ -13,7 +13,7 @@ mod types;
 mod verify;
 
 pub use error::{Error, Result};
-pub use function::{Function, Parameter};
+pub use function::{Function, Parameter, Stride};
 pub use graph::{Graph, Node, NodeId};
 pub use kind::{Comparison, Contraction, External, Freedom, Kind, Op, Window};
 pub use scalar::Scalar;

@@ -8,6 +8,7 @@ use matforge_ir::{Extent, Order, indices};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     /// The axes, the fastest first. Each has its stride, or `None` if it follows the last without a gap.
+    /// A stride in memory may be negative, in two's complement.
     pub axes: Vec<(usize, Option<Extent>)>,
     /// Spare elements after the fastest axis, which may be read and which a writer must fill.
     pub padding: usize,

@@ -81,6 +81,12 @@ impl Compiler {
     }
 }
 
+impl From<matforge_ir::Function> for Function {
+    fn from(function: matforge_ir::Function) -> Self {
+        Self(function)
+    }
+}
+
 impl Function {
     /// What it takes and gives.
     pub fn signature(&self) -> Signature {

@@ -132,7 +132,7 @@ impl Definition {
         if is_strided && ty.rank() < 2 {
             self.refuse(&format!("`{name}` is strided, which needs rank 2 or more"));
         }
-        Parameter { name: name.to_owned(), ty, order, is_strided }
+        Parameter::new(name, ty, order).strided(is_strided)
     }
 
     pub(crate) fn known_extents(&self, shape: impl IntoIterator<Item: Into<Size>>) -> Vec<Extent> {

@@ -82,7 +82,7 @@ pub fn peak(compiler: &Compiler, element: Element) -> Result<f64> {
     let (function, elements) = define_multiply_adds((&module).into(), jit.cpu(), element);
     let array = |name: &str| {
         let ty = Type::fixed(element, &[elements]);
-        vec![Parameter { name: name.to_owned(), ty, order: Order::RowMajor, is_strided: false }]
+        vec![Parameter::new(name, ty, Order::RowMajor)]
     };
     let signature =
         Signature { name: "peak".to_owned(), sizes: vec![], inputs: array("x"), results: array("y") };

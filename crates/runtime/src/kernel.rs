@@ -7,6 +7,7 @@ use std::{fmt, slice};
 use smallvec::SmallVec;
 
 use crate::array::{bits_from_bytes, scalar_from_bytes};
+use crate::layout::StandIn;
 use crate::{Array, CallError, Element, Input, Output, Parameter, Signature, View, ViewMut};
 
 type PerParameter<T> = SmallVec<[T; 8]>;
@@ -33,7 +34,7 @@ pub struct Bound<'a> {
     kernel: &'a Kernel,
     words: SmallVec<[u64; 16]>,
     /// Stand-ins for the arguments that do not have their parameter's layout. Results have a destination.
-    copies: Vec<(Array, Option<ViewMut<'a>>)>,
+    copies: Vec<(StandIn, Option<ViewMut<'a>>)>,
 }
 
 impl Kernel {
@@ -65,7 +66,7 @@ impl Kernel {
         let views = || inputs.iter().map(|input| input.as_input());
         let sizes = self.signature.conform(&mut self.input_views(views())?)?;
         let allocate =
-            |result: &Parameter| Array::zeros(result.ty.element, &result.ty.resolve(&sizes), result.order);
+            |result: &Parameter| Array::zeros(result.ty.element, &result.ty.resolve(&sizes), result.order());
         let mut results = self.signature.results.iter().map(allocate).collect::<Result<Vec<_>, _>>()?;
         self.bind(views(), results.iter_mut().map(Output::as_output))?.run()?;
         Ok(results)
@@ -119,7 +120,7 @@ impl<'a> Bound<'a> {
         CallError::check(unsafe { (self.kernel.entry.packed)(self.words.as_ptr()) })?;
         for (copy, destination) in &mut self.copies {
             if let Some(destination) = destination {
-                destination.copy_from(&copy.as_input());
+                destination.copy_from(copy.view());
             }
         }
         Ok(())
@@ -131,23 +132,21 @@ impl<'a> Bound<'a> {
         view: &View<'a>,
         is_input: bool,
     ) -> Result<(), CallError> {
-        let place = |view: &View| Some((view.start, view.leading_dimension(parameter)?));
-        let (start, leading) = match place(view) {
+        let place = |view: &View| Some((view.start, view.run_time_strides(parameter)?));
+        let (start, strides) = match place(view) {
             Some(place) => place,
             None => {
-                let mut copy = match is_input {
-                    true => Array::copy_of(view, parameter.order)?,
-                    false => Array::zeros(view.element, &view.shape, parameter.order)?,
-                };
-                let place = place(&copy.as_output().0).expect("the copy has the parameter's layout");
+                let mut copy = StandIn::new(parameter, &view.shape)?;
+                if is_input {
+                    copy.fill(view);
+                }
+                let place = place(copy.view()).expect("the copy has the parameter's layout");
                 self.copies.push((copy, (!is_input).then(|| ViewMut(view.clone()))));
                 place
             }
         };
         self.words.push(start.expose_provenance() as u64);
-        if parameter.is_strided {
-            self.words.push(leading as u64);
-        }
+        self.words.extend(strides.into_iter().map(|stride| stride as u64));
         Ok(())
     }
 }

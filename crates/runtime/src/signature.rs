@@ -39,13 +39,16 @@ impl Signature {
 
     /// A type as the source spells it, with its sizes by name.
     pub fn spell(&self, ty: &Type) -> String {
-        let size = |extent: &Extent| match *extent {
-            Extent::Fixed(size) => size.to_string(),
-            Extent::Symbol(number) => self.sizes[number].clone(),
-        };
         match ty.rank() {
             0 => ty.element.to_string(),
-            _ => format!("{}[{}]", ty.element, ty.shape.iter().map(size).join(", ")),
+            _ => format!("{}[{}]", ty.element, ty.shape.iter().map(|&size| self.spell_size(size)).join(", ")),
+        }
+    }
+
+    fn spell_size(&self, extent: Extent) -> String {
+        match extent {
+            Extent::Fixed(size) => size.to_string(),
+            Extent::Symbol(number) => self.sizes[number].clone(),
         }
     }
 
@@ -90,7 +93,7 @@ impl Signature {
             if element_count(&shape) != Some(view.shape[0]) {
                 return Err(self.mismatch(parameter, view, &found));
             }
-            *view = View::gapless(view.start, view.element, &shape, parameter.order);
+            *view = View::gapless(view.start, view.element, &shape, parameter.order());
         }
         Ok(sizes)
     }
@@ -153,9 +156,14 @@ fn infer_from_length<'a>(parameter: &'a Parameter, view: &View, found: &mut Foun
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let declare = |parameter: &Parameter| {
-            let order = if parameter.order == Order::ColumnMajor { " column_major" } else { "" };
-            let strided = if parameter.is_strided { " strided" } else { "" };
-            format!("{}: {}{order}{strided}", parameter.name, self.spell(&parameter.ty))
+            let layout = if parameter.has_plain_layout() {
+                let order = if parameter.order() == Order::ColumnMajor { " column_major" } else { "" };
+                format!("{order}{}", if parameter.is_strided() { " strided" } else { "" })
+            } else {
+                let size = |axis: usize| self.spell_size(parameter.ty.shape[axis]);
+                format!(" strides {}", parameter.spell_strides(size, |_| "?".to_owned()))
+            };
+            format!("{}: {}{layout}", parameter.name, self.spell(&parameter.ty))
         };
         let [inputs, results] = [&self.inputs, &self.results].map(|list| list.iter().map(declare).join(", "));
         write!(f, "{}({inputs}) -> ({results})", self.name)

@@ -82,7 +82,7 @@ impl Kernel {
         let (passings, mut views): (Vec<_>, Vec<_>) = A::describe().into_iter().unzip();
         signature.check_count("inputs and results", signature.parameters().count(), views.len())?;
         let is_variable =
-            |parameter: &&Parameter| parameter.is_strided || parameter.ty.fixed_shape().is_none();
+            |parameter: &&Parameter| parameter.is_strided() || parameter.ty.fixed_shape().is_none();
         if let Some(parameter) = signature.parameters().find(is_variable) {
             let problem = "has a run-time size or stride, so it needs `call` or `bind`";
             return Err(CallError::argument(parameter, problem.to_owned()));
@@ -97,7 +97,7 @@ impl Kernel {
             if passings[index] != expected {
                 return Err(CallError::argument(parameter, problem.to_owned()));
             }
-            if views[index].leading_dimension(parameter).is_none() {
+            if views[index].run_time_strides(parameter).is_none() {
                 let problem = "is not declared in the order of its Rust type: nested arrays are row-major, \
                                and nalgebra's matrices are `column_major`";
                 return Err(CallError::argument(parameter, problem.to_owned()));

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::{CallError, Element, Order, Parameter, Primitive};
+use crate::{CallError, Element, Order, Primitive};
 
 pub(crate) type PerAxis<T> = SmallVec<[T; 4]>;
 
@@ -41,6 +41,17 @@ impl<'a> View<'a> {
         Self::gapless(elements.as_ptr().cast_mut().cast(), T::ELEMENT, shape, order).filling(elements.len())
     }
 
+    /// The array whose first element is at `start`. Strides count elements, and may be negative or zero.
+    ///
+    /// # Safety
+    ///
+    /// Every element must be aligned, valid and unchanged for `'a`.
+    pub unsafe fn from_raw(start: *const u8, element: Element, shape: &[usize], strides: &[isize]) -> Self {
+        assert_eq!(shape.len(), strides.len(), "each axis has one stride");
+        let (shape, strides) = (shape.into(), strides.into());
+        Self { start: start.cast_mut(), element, shape, strides, form: Form::Exact, memory: PhantomData }
+    }
+
     /// The caller vouches for the memory.
     pub(crate) fn strided<T: Primitive>(
         start: *const T,
@@ -48,15 +59,8 @@ impl<'a> View<'a> {
         strides: &[isize],
         form: Form,
     ) -> Self {
-        let (shape, strides) = (shape.into(), strides.into());
-        Self {
-            start: start.cast_mut().cast(),
-            element: T::ELEMENT,
-            shape,
-            strides,
-            form,
-            memory: PhantomData,
-        }
+        // SAFETY: as the caller vouches.
+        Self { form, ..unsafe { Self::from_raw(start.cast(), T::ELEMENT, shape, strides) } }
     }
 
     /// The caller vouches for the memory.
@@ -87,28 +91,6 @@ impl<'a> View<'a> {
             self.strides.remove(axis);
         }
     }
-
-    /// The stride of the second-fastest axis, if a kernel can work on the array where it lies.
-    pub(crate) fn leading_dimension(&self, parameter: &Parameter) -> Option<usize> {
-        let is_empty = self.shape.contains(&0);
-        let (mut expected, mut leading) = (1usize, 0);
-        for (position, axis) in fastest_first(parameter.order, self.shape.len()).enumerate() {
-            let (size, stride) = (self.shape[axis], self.strides[axis]);
-            if size > 1 && !is_empty {
-                if position == 1 && parameter.is_strided {
-                    expected = expected.max(stride.try_into().ok()?);
-                }
-                if usize::try_from(stride) != Ok(expected) {
-                    return None;
-                }
-            }
-            if position == 1 {
-                leading = expected;
-            }
-            expected = expected.saturating_mul(size);
-        }
-        Some(leading)
-    }
 }
 
 impl<'a> ViewMut<'a> {
@@ -120,6 +102,15 @@ impl<'a> ViewMut<'a> {
     ) -> Result<Self, CallError> {
         let length = elements.len();
         View::gapless(elements.as_mut_ptr().cast(), T::ELEMENT, shape, order).filling(length).map(Self)
+    }
+
+    /// Like [`View::from_raw`].
+    ///
+    /// # Safety
+    ///
+    /// Every element must be aligned and valid, have memory of its own, and be reached by nothing else for `'a`.
+    pub unsafe fn from_raw(start: *mut u8, element: Element, shape: &[usize], strides: &[isize]) -> Self {
+        Self(unsafe { View::from_raw(start, element, shape, strides) })
     }
 
     /// Copies every element of an array of the same type and shape.
@@ -138,6 +129,9 @@ unsafe fn copy_axis(axis: usize, target: &View, to: *mut u8, source: &View, from
     let Some(&size) = target.shape.get(axis) else {
         return unsafe { to.copy_from_nonoverlapping(from, bytes) };
     };
+    if axis + 1 == target.shape.len() && target.strides[axis] == 1 && source.strides[axis] == 1 {
+        return unsafe { to.copy_from_nonoverlapping(from, size * bytes) };
+    }
     for index in 0..size as isize {
         let [to_offset, from_offset] =
             [target, source].map(|view| index * view.strides[axis] * bytes as isize);

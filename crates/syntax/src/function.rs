@@ -123,8 +123,8 @@ impl<'s> Scope<'_, 's> {
             return Err(Diagnostic::new(span, "`strided` needs rank 2 or more")
                 .help("a vector with gaps is a strided matrix of one column"));
         }
-        let (name, is_strided) = (declaration.name.text.into(), declaration.strided.is_some());
-        Ok(Parameter { name, ty: Type { element, shape }, order: declaration.order, is_strided })
+        let parameter = Parameter::new(declaration.name.text, Type { element, shape }, declaration.order);
+        Ok(parameter.strided(declaration.strided.is_some()))
     }
 
     fn assign(&mut self, statement: &Statement<'s>) -> Result<()> {

@@ -14,6 +14,7 @@ pub(super) fn overloads(functions: &[Function]) -> Result<String> {
     // Eigen's core stops at rank 2, and with only scalars the C function serves as it is.
     let suits_eigen = |function: &&Function| {
         matches!(operands(function).map(|operand| operand.ty.rank()).max(), Some(1 | 2))
+            && operands(function).all(Parameter::has_plain_layout)
     };
     let overloads: Vec<String> = functions.iter().filter(suits_eigen).map(overload).try_collect()?;
     if overloads.is_empty() {
@@ -100,6 +101,7 @@ impl Overload {
                 self.add_array(function, own, &name, "Result")?;
                 self.commits.push(format!("c_{name}.commit();"));
             }
+            Argument::Stride(..) => unreachable!("only plain layouts get an overload"),
             Argument::LeadingDimension(array) => {
                 self.passed.push(format!("c_{}.leading_dimension", c_name(function, Argument::Input(array))));
             }
@@ -117,11 +119,11 @@ impl Overload {
             .iter()
             .map(|own| fixed(own).map_or("Eigen::Dynamic".to_owned(), |n| n.to_string()));
         let sizes = sizes.collect_vec().join(", ");
-        let shape = match (array.ty.rank(), array.order) {
+        let shape = match (array.ty.rank(), array.order()) {
             (1, _) => format!("Vector<{scalar}, {sizes}>"),
             (_, order) => {
                 let order = if order == Order::RowMajor { "RowMajor" } else { "ColMajor" };
-                format!("Matrix<{scalar}, {sizes}, Eigen::{order}, {}>", array.is_strided)
+                format!("Matrix<{scalar}, {sizes}, Eigen::{order}, {}>", array.is_strided())
             }
         };
         self.checks.push(format!(

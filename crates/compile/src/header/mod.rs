@@ -79,9 +79,12 @@ fn declaration(function: &Function) -> Result<String> {
             Argument::Scalar(own, passed) => (format!("{} ", c_type(passed)?), describe(function, own)),
             Argument::Input(own) => (format!("const {} *", c_type(own.ty.element)?), describe(function, own)),
             Argument::Result(own) => (format!("{} *", c_type(own.ty.element)?), describe(function, own)),
+            Argument::Stride(_, axis) => {
+                ("int64_t ".to_owned(), format!("the elements from one index of axis {axis} to the next"))
+            }
             Argument::LeadingDimension(array) => {
-                let line = if array.order == Order::RowMajor { "row" } else { "column" };
-                let spanned = extent_text(function, array.ty.shape[array.order.axes(array.ty.rank())[0]]);
+                let line = if array.order() == Order::RowMajor { "row" } else { "column" };
+                let spanned = extent_text(function, array.ty.shape[array.axes[0].0]);
                 (
                     "int64_t ".to_owned(),
                     format!("the elements from one {line} to the next, {spanned} or more"),
@@ -116,6 +119,7 @@ fn c_name(function: &Function, argument: Argument) -> String {
         Argument::Size(name) => spell("dim", name, function.sizes.iter().position(|other| other == name)),
         Argument::Scalar(own, _) | Argument::Input(own) | Argument::Result(own) => operand(own),
         Argument::LeadingDimension(array) => format!("ld_{}", operand(array)),
+        Argument::Stride(array, axis) => format!("stride{axis}_{}", operand(array)),
     }
 }
 
@@ -150,7 +154,12 @@ fn type_text(function: &Function, parameter: &Parameter) -> String {
 }
 
 fn describe(function: &Function, parameter: &Parameter) -> String {
-    let order = match parameter.order {
+    if !parameter.has_plain_layout() {
+        let size = |axis: usize| extent_text(function, parameter.ty.shape[axis]);
+        let strides = parameter.spell_strides(size, |axis| c_name(function, Argument::Stride(parameter, axis)));
+        return format!("{}, with strides {strides}", type_text(function, parameter));
+    }
+    let order = match parameter.order() {
         _ if parameter.ty.rank() < 2 => "",
         Order::RowMajor => ", row-major",
         Order::ColumnMajor => ", column-major",
@@ -158,6 +167,6 @@ fn describe(function: &Function, parameter: &Parameter) -> String {
     format!(
         "{}{order}{}",
         type_text(function, parameter),
-        if parameter.is_strided { ", strided" } else { "" }
+        if parameter.is_strided() { ", strided" } else { "" }
     )
 }

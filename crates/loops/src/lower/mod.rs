@@ -214,7 +214,10 @@ impl<'a> Lowering<'a> {
         let is_taken = detour.only_if_overlapping.as_ref().map(|inputs| {
             let mut any = self.builder.index(0);
             for &input in inputs {
-                let ranges = [real, self.whole(output).span, self.pointer(input), self.whole(input).span];
+                let (View { span, span_before, .. }, zero) = (self.whole(input), self.builder.index(0));
+                let back = self.builder.arithmetic(IndexOp::Sub, zero, span_before);
+                let lowest = self.builder.offset(self.pointer(input), back);
+                let ranges = [real, self.whole(output).span, lowest, span];
                 let overlaps = self.builder.overlap(ranges);
                 any = self.builder.arithmetic(IndexOp::Or, any, overlaps);
             }

@@ -54,8 +54,10 @@ pub struct View {
     pub padding: usize,
     /// The view holds only the current tile's part of this axis, of this many elements.
     pub local_axis: Option<(usize, usize)>,
-    /// The number of bytes from the first element to past the last.
+    /// The number of bytes from the lowest element to past the highest.
     pub span: Value,
+    /// How many of them lie before the first element, where strides are negative.
+    pub span_before: Value,
 }
 
 /// The run-time value of an extent. Symbols are the first parameters.
@@ -86,8 +88,9 @@ impl View {
             padding: layout.padding,
             local_axis: None,
             span,
+            span_before: builder.index(0),
         };
-        let (mut gapless_stride, mut is_contiguous) = (span, true);
+        let (mut gapless_stride, mut is_contiguous, mut may_descend) = (span, true, false);
         for (position, &(axis, given)) in layout.axes.iter().enumerate() {
             let mut extent = extent_value(builder, shape[axis]);
             if position == 0 {
@@ -98,6 +101,7 @@ impl View {
                 let elements = extent_value(builder, stride);
                 builder.arithmetic_with(IndexOp::Mul, elements, element.bytes())
             });
+            may_descend |= given.is_some_and(|stride| stride.fixed().is_none_or(|own| own.cast_signed() < 0));
             let fixed = builder.kernel.constant(bytes).map(|bytes| bytes / element.bytes() as i64);
             is_contiguous &= bytes == gapless_stride && fixed.is_some();
             // An axis of one element moves nothing, but the next axis follows from its stride.
@@ -131,7 +135,13 @@ impl View {
                 });
             }
             gapless_stride = builder.arithmetic(IndexOp::Mul, bytes, extent);
-            let further = builder.arithmetic(IndexOp::Sub, gapless_stride, bytes);
+            let mut further = builder.arithmetic(IndexOp::Sub, gapless_stride, bytes);
+            if may_descend {
+                let back = builder.arithmetic(IndexOp::Sub, bytes, gapless_stride);
+                let below = builder.arithmetic_with(IndexOp::Max, back, 0);
+                view.span_before = builder.arithmetic(IndexOp::Add, view.span_before, below);
+                further = builder.arithmetic(IndexOp::Max, further, back);
+            }
             span = builder.arithmetic(IndexOp::Add, span, further);
         }
         Self { span, ..view }

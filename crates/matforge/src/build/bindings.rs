@@ -56,7 +56,7 @@ pub fn {name}({parameters}) -> ::core::result::Result<(), ::matforge_runtime::Ca
 
 fn kernel(function: &Function, symbol: &str) -> String {
     let types = arguments(function).into_iter().map(|argument| match argument {
-        Argument::Size(_) | Argument::LeadingDimension(_) => "i64".to_owned(),
+        Argument::Size(_) | Argument::LeadingDimension(_) | Argument::Stride(..) => "i64".to_owned(),
         Argument::Scalar(_, element) => rust_type(element),
         Argument::Input(_) | Argument::Result(_) => "*mut u8".to_owned(),
     });
@@ -65,7 +65,7 @@ fn kernel(function: &Function, symbol: &str) -> String {
         "
     /// `{signature}`
     pub fn {name}() -> &'static ::matforge_runtime::Kernel {{
-        use ::matforge_runtime::{{Element::*, Extent::*, Order::*, Entry, Kernel, Parameter, Signature, Type}};
+        use ::matforge_runtime::{{Element::*, Extent::*, Entry, Kernel, Parameter, Signature, Stride, Type}};
         unsafe extern \"C\" {{
             #[link_name = {symbol:?}]
             fn direct({declared}) -> i32;
@@ -100,9 +100,10 @@ fn kernel(function: &Function, symbol: &str) -> String {
     )
 }
 
-fn parameter(Parameter { name, ty, order, is_strided }: &Parameter) -> String {
+fn parameter(Parameter { name, ty, axes }: &Parameter) -> String {
     let ty = format!("Type {{ element: {:?}, shape: vec!{:?} }}", ty.element, ty.shape);
-    format!("Parameter {{ name: {name:?}.into(), ty: {ty}, order: {order:?}, is_strided: {is_strided} }}")
+    let axes = axes.iter().map(|(axis, stride)| format!("({axis}, Stride::{stride:?})")).format(", ");
+    format!("Parameter {{ name: {name:?}.into(), ty: {ty}, axes: vec![{axes}] }}")
 }
 
 fn rust_type(element: Element) -> String {

@@ -3,6 +3,7 @@
 mod calls;
 mod commands;
 mod definitions;
+mod strides;
 
 use std::fmt::Display;
 

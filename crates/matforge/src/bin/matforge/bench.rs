@@ -81,7 +81,7 @@ fn random(parameter: &Parameter, sizes: &[usize], rng: &mut fastrand::Rng) -> Re
         _ if element.is_float() => Scalar::Float(0.5 + rng.f64() / 2.0),
         _ => Scalar::Int(rng.i128(1..10)),
     });
-    Array::from_values(element, &parameter.ty.resolve(sizes), parameter.order, values)
+    Array::from_values(element, &parameter.ty.resolve(sizes), parameter.order(), values)
         .with_context(|| format!("cannot allocate `{}`", parameter.name))
 }
 
