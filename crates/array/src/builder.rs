@@ -73,7 +73,8 @@ impl Builder {
         for &result in results {
             nodes.extend(self.nodes_as([result], self.ty(result).element)?);
         }
-        let graph = self.extract(self.graph.with_same_inputs(), &nodes);
+        let mut graph = self.extract(self.graph.with_same_inputs(), &nodes);
+        graph.written = self.graph.written;
         let weight = |node: &Node| if let Kind::Concatenate(_) = node.kind { node.operands.len() } else { 1 };
         let operations: usize = graph.nodes().map(|(_, node)| weight(node)).sum();
         if operations > limits::NODES { Err(Problem::TooManyNodes.into()) } else { Ok(graph) }

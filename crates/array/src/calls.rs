@@ -27,6 +27,8 @@ impl Builder {
             let value = self.conform(argument, &substitute(&input.ty));
             inputs.push(self.node(value.map_err(|error| error.renumbered(|_| position))?)?);
         }
+        self.graph.written.extend_from_slice(&callee.graph.written);
+        self.steps += callee.graph.written.len();
         let mut copies: Vec<NodeId> = vec![];
         for (_, node) in callee.graph.nodes() {
             self.steps += 1

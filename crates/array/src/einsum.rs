@@ -63,6 +63,7 @@ impl Builder {
         let result = labels(&result);
         let common = self.common(operands)?;
         let factors = self.factors(operands, indices.iter().map(labels).collect(), common)?;
+        self.record(&factors, &result);
         let mut factors =
             factors.iter().map(|factor| self.diagonal(factor.node, &factor.labels)).collect_vec();
         if factors.len() > 1 || factors[0].labels.len() > result.len() {

@@ -1,7 +1,9 @@
 //! `@`, `dot` and `outer`.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
-use matforge_ir::{Contraction, Element, Extent, NodeId, Order};
+use matforge_ir::{Classification, Contraction, Element, Extent, NodeId, Order};
 
 use crate::value::Class;
 use crate::weak::Common;
@@ -77,6 +79,7 @@ impl Builder {
             labels.iter().flatten().copied().filter(|&label| label != summed).sorted().dedup().collect_vec();
         let common = self.common(&values)?;
         let mut factors = self.factors(&values, labels.into(), common)?;
+        self.record(&factors, &result);
         self.widen(&mut factors, common.element);
         let node = self.contract([&factors[0], &factors[1]], &result);
         self.rounded(node, common)
@@ -109,6 +112,23 @@ impl Builder {
             Factor { node, labels }
         };
         Ok(nodes.into_iter().zip(axes).map(factor).collect())
+    }
+
+    /// Notes the products of two, from left to right, that multiply `factors`.
+    pub(crate) fn record(&mut self, factors: &[Factor], result: &[usize]) {
+        let uses =
+            factors.iter().zip(0..).flat_map(|(own, at)| own.labels.iter().map(move |&label| (label, at)));
+        let last_use: HashMap<usize, usize> = uses.collect();
+        let mut left = factors[0].labels.clone();
+        for (position, Factor { labels, .. }) in factors.iter().enumerate().skip(1) {
+            let is_needed = |label: &usize| result.contains(label) || last_use[label] > position;
+            let kept = match position + 1 == factors.len() {
+                true => result.to_vec(),
+                false => left.iter().chain(labels).copied().filter(is_needed).unique().collect(),
+            };
+            self.graph.written.push(Classification::of([&left, labels], &kept));
+            left = kept;
+        }
     }
 
     /// Converts factors of this type to that in which their sums are taken.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use crate::{Graph, Order, Type};
+use crate::{Graph, MlirInterface, Order, Type};
 
 /// The distance in memory between neighbours along one axis, in elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,4 +104,6 @@ pub struct Function {
     pub results: Vec<Parameter>,
     /// What it computes.
     pub graph: Graph,
+    /// How MLIR declared it, if it came from there.
+    pub mlir: Option<MlirInterface>,
 }

@@ -5,7 +5,7 @@ use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Contraction, Element, Extent, Freedom, Kind, Op, Order, Scalar, Type};
+use crate::{Classification, Contraction, Element, Extent, Freedom, Kind, Op, Order, Scalar, Type};
 
 /// A node of one [`Graph`]. Operands have lower numbers than their users.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -37,6 +37,8 @@ pub struct Graph {
     inputs: Vec<NodeId>,
     /// The values that the graph returns.
     pub results: Vec<NodeId>,
+    /// The products as the source wrote them, for reports. Rewrites and comparisons ignore them.
+    pub written: Vec<Classification>,
 }
 
 impl Graph {

@@ -2,19 +2,23 @@
 //!
 //! This crate knows nothing of LLVM, memory layouts or targets.
 
+mod classify;
 mod error;
 mod function;
 mod graph;
 pub mod interpret;
 mod kind;
+mod mlir;
 mod print;
 mod scalar;
 mod types;
 mod verify;
 
+pub use classify::{Classification, ContractionKind, IndexingMaps};
 pub use error::{Error, Result};
 pub use function::{Function, Parameter, Stride};
 pub use graph::{Graph, Node, NodeId};
 pub use kind::{Comparison, Contraction, External, Freedom, Kind, Op, Window};
+pub use mlir::{Container, Declared, MlirInterface};
 pub use scalar::Scalar;
 pub use types::{Element, Extent, Order, Type, indices};

@@ -300,6 +300,7 @@ impl Applier<'_> {
             let expression = report_region(root, &call, &compiled, matrices);
             root.remark(&expression.summary(self.report.machine));
             self.report.transposes_after += expression.transposes_after;
+            self.report.contractions.extend(call.graph.written.iter().cloned().map(Into::into));
             self.report.expressions.push(expression);
         }
         let mut returned = returned.into_iter();

@@ -172,6 +172,7 @@ impl<'a> Region<'a> {
         let node = match (operation, arithmetic(instruction).filter(|_| !self.matrices.target.observes_flags))
         {
             (Operation::Multiply(_), _) => {
+                graph.written.push(Contraction::matmul().classify());
                 graph.contract(Contraction::matmul(), freedom, [operands[0], operands[1]])
             }
             (Operation::Transpose(_), _) => graph.permute(operands[0], &[1, 0]),

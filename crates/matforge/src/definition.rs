@@ -125,7 +125,14 @@ impl Definition {
             return Err(error.clone().into());
         }
         let graph = builder.finish(&values).map_err(Error::from)?;
-        Ok(Function(matforge_ir::Function { name: self.name.clone(), sizes, inputs, results, graph }))
+        Ok(Function(matforge_ir::Function {
+            name: self.name.clone(),
+            sizes,
+            inputs,
+            results,
+            graph,
+            mlir: None,
+        }))
     }
 
     fn parameter(&self, name: &str, ty: Type, Layout { order, is_strided }: Layout) -> Parameter {

@@ -16,7 +16,7 @@ use matforge_loops::{Estimate, Kernel, Machine, Plan, Port, lower};
 
 pub use describe::describe;
 pub use overlap::{Overlap, OverlapKind};
-pub use report::{ExpressionReport, FunctionReport};
+pub use report::{ContractionReport, ExpressionReport, FunctionReport};
 
 /// How a kernel meets its caller.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

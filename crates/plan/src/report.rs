@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use matforge_ir::{Function, Graph};
+use matforge_ir::{Classification, Function, Graph};
 use matforge_rewrite::count_transposes;
 use serde::Serialize;
 
@@ -20,8 +20,26 @@ pub struct FunctionReport {
     pub transposes_before: usize,
     /// Those that neither cancelled nor became part of a product.
     pub transposes_after: usize,
+    /// Its products, as the source wrote them, if they were asked for.
+    pub contractions: Vec<ContractionReport>,
     /// Its expressions, if they were asked for.
     pub expressions: Vec<ExpressionReport>,
+}
+
+/// A [`Classification`].
+#[derive(Clone, Debug, Serialize)]
+pub struct ContractionReport {
+    kind: String,
+    batch: Vec<usize>,
+    m: Vec<usize>,
+    n: Vec<usize>,
+    k: Vec<usize>,
+}
+
+impl From<Classification> for ContractionReport {
+    fn from(Classification { kind, batch, m, n, k }: Classification) -> Self {
+        Self { kind: kind.to_string(), batch, m, n, k }
+    }
 }
 
 /// One expression: all that one kernel computes.
@@ -53,6 +71,7 @@ impl FunctionReport {
             machine,
             transposes_before: count_transposes(&function.graph),
             transposes_after: expression.transposes_after,
+            contractions: function.graph.written.iter().cloned().map(Into::into).collect(),
             expressions: vec![expression],
         }
     }
@@ -86,11 +105,14 @@ impl ExpressionReport {
 
 impl fmt::Display for FunctionReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, machine, transposes_before, transposes_after, expressions } = self;
+        let Self { name, machine, transposes_before, transposes_after, contractions, expressions } = self;
         writeln!(
             f,
             "function {name}, for {machine}: {transposes_before} transposes become {transposes_after}"
         )?;
+        for ContractionReport { kind, batch, m, n, k } in contractions {
+            writeln!(f, "  product:  {kind}, with loops batch {batch:?}, m {m:?}, n {n:?}, k {k:?}")?;
+        }
         for expression in expressions {
             writeln!(f)?;
             if let Some(location) = &expression.location {

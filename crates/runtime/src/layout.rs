@@ -78,7 +78,9 @@ impl StandIn {
 /// The elements that the axes with fixed strides cover together.
 fn fixed_span(parameter: &Parameter, shape: &[usize]) -> isize {
     let reach = |&(axis, stride): &(usize, Stride)| match stride {
-        Stride::Fixed(stride) => stride.saturating_abs().saturating_mul(shape[axis].saturating_sub(1) as isize),
+        Stride::Fixed(stride) => {
+            stride.saturating_abs().saturating_mul(shape[axis].saturating_sub(1) as isize)
+        }
         _ => 0,
     };
     parameter.axes.iter().map(reach).fold(1, isize::saturating_add)

@@ -67,7 +67,14 @@ impl<'s> Scope<'_, 's> {
         let graph =
             self.builder.clone().finish(&values).map_err(|error| refusal(definition.name.span, &error))?;
         self.spend(0, definition.name.span)?;
-        Ok(Function { name: definition.name.text.into(), sizes: self.sizes.clone(), inputs, results, graph })
+        Ok(Function {
+            name: definition.name.text.into(),
+            sizes: self.sizes.clone(),
+            inputs,
+            results,
+            graph,
+            mlir: None,
+        })
     }
 
     /// Numbers the run-time sizes, and checks that no two things in the signature share a name.

@@ -156,7 +156,8 @@ fn type_text(function: &Function, parameter: &Parameter) -> String {
 fn describe(function: &Function, parameter: &Parameter) -> String {
     if !parameter.has_plain_layout() {
         let size = |axis: usize| extent_text(function, parameter.ty.shape[axis]);
-        let strides = parameter.spell_strides(size, |axis| c_name(function, Argument::Stride(parameter, axis)));
+        let strides =
+            parameter.spell_strides(size, |axis| c_name(function, Argument::Stride(parameter, axis)));
         return format!("{}, with strides {strides}", type_text(function, parameter));
     }
     let order = match parameter.order() {

@@ -93,7 +93,9 @@ fn kernel(function: &Function, symbol: &str) -> String {
         name = identifier(&function.name),
         plain_name = function.name,
         declared = types.iter().map(|ty| format!("_: {ty}")).format(", "),
-        unpacked = (0..types.len()).map(|index| format!("words.add({index}).cast::<{}>().read()", types[index])).format(", "),
+        unpacked = (0..types.len())
+            .map(|index| format!("words.add({index}).cast::<{}>().read()", types[index]))
+            .format(", "),
         sizes = function.sizes.iter().map(|name| format!("{name:?}.into()")).format(", "),
         inputs = function.inputs.iter().map(parameter).format(", "),
         results = function.results.iter().map(parameter).format(", "),

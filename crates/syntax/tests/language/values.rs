@@ -116,7 +116,8 @@ fn signatures_keep_sizes_and_layouts() {
     let source = "fn f(A: f32[M, K] strided, B: f32[K, N] column_major) -> (C: f32[M, N] strided column_major) { C = A @ B }";
     let function = &parse(source).unwrap()[0];
     assert_eq!(function.sizes, ["M", "K", "N"]);
-    let layouts = function.inputs.iter().chain(&function.results).map(|each| (each.order(), each.is_strided()));
+    let layouts =
+        function.inputs.iter().chain(&function.results).map(|each| (each.order(), each.is_strided()));
     assert_eq!(
         layouts.collect_vec(),
         [(Order::RowMajor, true), (Order::ColumnMajor, false), (Order::ColumnMajor, true)]
