@@ -1,7 +1,7 @@
 //! Elementwise operations, with broadcasting.
 
 use itertools::Itertools;
-use matforge_ir::{Comparison, Element, Extent, Kind, NodeId, Op, Scalar};
+use matforge_ir::{Comparison, Element, Extent, Kind, Math, NodeId, Op, Scalar};
 
 use crate::value::{Class, Form};
 use crate::weak::Common;
@@ -113,8 +113,8 @@ impl Builder {
             (Unary::Neg, _) => return self.apply(Op::Neg, &[value], common.at_least(Class::Integer)),
             (Unary::Abs, _) => return self.apply(Op::Abs, &[value], common),
             (Unary::Sqrt, _) => Op::Sqrt,
-            (Unary::Exp, _) => Op::Exp,
-            (Unary::Tanh, _) => Op::Tanh,
+            (Unary::Exp, _) => Op::Math(Math::Exp),
+            (Unary::Tanh, _) => Op::Math(Math::Tanh),
         };
         let element = if value.is_weak() { Element::F64 } else { float_holding(common.element) };
         self.apply(op, &[value], Common { element, ..common }.at_least(Class::Float))

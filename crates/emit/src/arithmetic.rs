@@ -4,8 +4,9 @@ use itertools::Itertools;
 use matforge_ir::{Comparison, Element, Op};
 use matforge_llvm::{Builder, FloatPredicate, Opcode, Predicate, Value};
 
-use crate::convert::{Lanewise, convert};
-use crate::math;
+use crate::convert::{Lanewise, carrier, convert};
+use crate::number::Number;
+use crate::{division, math};
 
 /// A constant with these bits in its lanes.
 pub fn constant(builder: &Builder, element: Element, bits: &[u64], is_vector: bool) -> Value {
@@ -14,7 +15,18 @@ pub fn constant(builder: &Builder, element: Element, bits: &[u64], is_vector: bo
     if is_vector { Value::vector(&lanes) } else { lanes[0] }
 }
 
-/// Applies an operation, other than a conversion or an external one, whose last operand is of `element`.
+/// Applies an operation, other than an external one, whose last operand is of `from` and whose result is of `to`.
+///
+/// Some add blocks, so the builder must be at the end of one unless the operation is among LLVM's own.
+pub fn apply(builder: &Builder, op: &Op, from: Element, to: Element, operands: &[Value]) -> Value {
+    match op {
+        Op::Convert => convert(builder, operands[0], from, to),
+        Op::Bitcast => Lanewise::like(builder, operands[0]).reinterpret(operands[0], carrier(to)),
+        _ => compute(builder, op, from, operands),
+    }
+}
+
+/// The same, for an operation that needs no type for its result.
 pub fn compute(builder: &Builder, op: &Op, element: Element, operands: &[Value]) -> Value {
     let (a, ty) = (operands[0], operands[0].ty());
     if *op == Op::Select {
@@ -46,6 +58,8 @@ pub fn compute(builder: &Builder, op: &Op, element: Element, operands: &[Value])
             operands,
         )
     };
+    let [x, y] = [a, operands[operands.len() - 1]].map(|value| Number { builder, value, element });
+    let zero_is_defined = builder.context.int(1).zero();
     match op {
         Op::Neg if is_float => builder.negate_float(a),
         Op::Neg => builder.binary(Opcode::LLVMSub, ty.zero(), a),
@@ -56,13 +70,25 @@ pub fn compute(builder: &Builder, op: &Op, element: Element, operands: &[Value])
         Op::MulAdd => {
             builder.binary(Opcode::LLVMAdd, builder.binary(Opcode::LLVMMul, a, operands[1]), operands[2])
         }
-        Op::Div => builder.binary(Opcode::LLVMFDiv, a, operands[1]),
+        Op::Div if is_float => builder.binary(Opcode::LLVMFDiv, a, operands[1]),
+        Op::Div | Op::Rem | Op::FloorDiv | Op::Mod => division::divide(op, x, y).value,
+        Op::Pow => math::pow(x, y).value,
         Op::Abs if is_float => builder.intrinsic("llvm.fabs", ty, operands),
         Op::Abs if is_signed => builder.intrinsic("llvm.abs", ty, &[a, builder.context.int(1).zero()]),
         Op::Abs => a,
         Op::Sqrt => builder.intrinsic("llvm.sqrt", ty, operands),
-        Op::Exp => math::exp(builder, a, element),
-        Op::Tanh => math::tanh(builder, a, element),
+        Op::CopySign => builder.intrinsic("llvm.copysign", ty, operands),
+        Op::Round(rounding) => math::round(*rounding, x).value,
+        Op::Math(function) => math::evaluate(*function, x, y).value,
+        Op::MinNum => x.is_nan().select(y, y.below(x).select(y, x)).value,
+        Op::MaxNum => x.is_nan().select(y, y.above(x).select(y, x)).value,
+        Op::And => builder.binary(Opcode::LLVMAnd, a, operands[1]),
+        Op::Or => builder.binary(Opcode::LLVMOr, a, operands[1]),
+        Op::Xor => builder.binary(Opcode::LLVMXor, a, operands[1]),
+        Op::ShiftLeft | Op::ShiftRight => shift(op, x, y),
+        Op::CountOnes => builder.intrinsic("llvm.ctpop", ty, operands),
+        Op::LeadingZeros => builder.intrinsic("llvm.ctlz", ty, &[a, zero_is_defined]),
+        Op::TrailingZeros => builder.intrinsic("llvm.cttz", ty, &[a, zero_is_defined]),
         Op::Min => by_kind(["llvm.minimum", "llvm.smin", "llvm.umin"]),
         Op::Max => by_kind(["llvm.maximum", "llvm.smax", "llvm.umax"]),
         Op::Compare(comparison) => {
@@ -78,6 +104,17 @@ pub fn compute(builder: &Builder, op: &Op, element: Element, operands: &[Value])
                 false => builder.compare(if is_signed { signed } else { unsigned }, a, operands[1]),
             }
         }
-        Op::Select | Op::Convert | Op::External(_) => unreachable!("{op:?} is built elsewhere"),
+        Op::Select | Op::Convert | Op::Bitcast | Op::External(_) => unreachable!("{op:?} is built elsewhere"),
     }
+}
+
+/// LLVM's own shifts give poison for a count beyond the width.
+fn shift(op: &Op, value: Number, count: Number) -> Value {
+    let (builder, last) = (value.builder, value.like(f64::from(value.width() - 1)).value);
+    let is_within = builder.compare(Predicate::LLVMIntULE, count.value, last);
+    if *op == Op::ShiftRight && matches!(value.element, Element::Int(_)) {
+        return builder.binary(Opcode::LLVMAShr, value.value, builder.select(is_within, count.value, last));
+    }
+    let opcode = if *op == Op::ShiftLeft { Opcode::LLVMShl } else { Opcode::LLVMLShr };
+    builder.select(is_within, builder.binary(opcode, value.value, count.value), last.ty().zero())
 }

@@ -3,13 +3,16 @@
 
 mod arithmetic;
 mod convert;
+mod division;
 mod fences;
 mod heap;
 mod math;
+mod number;
 mod target;
 mod translate;
 pub mod vectors;
 
+pub use arithmetic::apply;
 pub use convert::convert;
 pub use heap::{HeapBlock, MAX_STACK_BYTES, has_heap};
 pub use target::{Machines, allow_full_width};

@@ -6,8 +6,8 @@ use matforge_llvm::{Block, Builder, Context, Opcode, Predicate, Type, Value};
 use matforge_loops::Kernel;
 use matforge_loops::code::{self, Access, IndexOp, Inst, SCRATCH_ALIGNMENT, Ty};
 
-use crate::arithmetic::{compute, constant};
-use crate::convert::{carrier, convert};
+use crate::arithmetic::{apply, constant};
+use crate::convert::carrier;
 use crate::heap::stack_memory;
 use crate::{HeapBlock, MAX_STACK_BYTES, fences, has_heap, vectors};
 
@@ -149,11 +149,7 @@ impl Translator<'_> {
                 let (Ty::Vector(from, _), Ty::Vector(to, _)) = (self.kernel.ty(*sources.last()?), ty) else {
                     return None;
                 };
-                if *op == Op::Convert {
-                    convert(builder, operands[0], from, to)
-                } else {
-                    compute(builder, op, from, &operands)
-                }
+                apply(builder, op, from, to, &operands)
             }
             Inst::Loop { count, .. } => {
                 self.begin_loop(operands[0], self.kernel.constant(*count).is_none_or(|count| count == 0))

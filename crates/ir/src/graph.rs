@@ -90,7 +90,7 @@ impl Graph {
         input
     }
 
-    /// Applies an operation other than a conversion or an external one.
+    /// Applies an operation other than a conversion, a bitcast or an external one.
     pub fn elementwise(&mut self, op: Op, freedom: Freedom, operands: &[NodeId]) -> NodeId {
         let mut ty = self[operands[operands.len() - 1]].ty.clone();
         if let Op::Compare(_) = op {
@@ -113,6 +113,12 @@ impl Graph {
         } else {
             self.add(Kind::Elementwise(Op::Convert, Freedom::NONE), vec![value], ty)
         }
+    }
+
+    /// Reads the bits of each element as another type of the same width.
+    pub fn bitcast(&mut self, value: NodeId, element: Element) -> NodeId {
+        let ty = Type { element, ..self[value].ty.clone() };
+        self.add(Kind::Elementwise(Op::Bitcast, Freedom::NONE), vec![value], ty)
     }
 
     /// Repeats a scalar.

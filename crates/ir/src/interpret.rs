@@ -32,6 +32,10 @@ pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Ve
                 "input {number} has shape {:?}, but the graph takes {shape:?}",
                 inputs[*number].shape
             ))),
+            Kind::Elementwise(Op::Bitcast, _) => {
+                let bits = operands[0].at(index).to_bits(graph[node.operands[0]].ty.element);
+                Ok(Scalar::from_bits(bits, node.ty.element))
+            }
             Kind::Elementwise(op, _) => {
                 let values = operands.iter().map(|array| array.at(index.iter().copied())).collect_vec();
                 Scalar::apply(op, node.ty.element, &values)

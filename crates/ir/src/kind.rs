@@ -3,7 +3,7 @@
 use std::ops::BitAnd;
 use std::sync::Arc;
 
-use crate::Order;
+use crate::{Op, Order};
 
 /// What an operation may do that can change how its result is rounded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,71 +38,6 @@ pub struct External {
     pub index: usize,
     /// It can trap or raise a visible flag, so it must never see made-up values in spare vector lanes.
     pub traps: bool,
-}
-
-/// An elementwise operation.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Op {
-    /// `-a`
-    Neg,
-    /// `a + b`
-    Add,
-    /// `a - b`
-    Sub,
-    /// `a * b`
-    Mul,
-    /// `a * b + c`, rounded once where the target can.
-    MulAdd,
-    /// `a / b`, of floats.
-    Div,
-    /// `|a|`. The least signed integer stays as it is.
-    Abs,
-    /// The square root of a float.
-    Sqrt,
-    /// `e` to the power of a float.
-    Exp,
-    /// The hyperbolic tangent of a float.
-    Tanh,
-    /// The lesser, or NaN if either is. Of truth values, `and`.
-    Min,
-    /// The greater, or NaN if either is. Of truth values, `or`.
-    Max,
-    /// A comparison, whose result is a truth value. Only `NotEqual` holds of NaN.
-    Compare(Comparison),
-    /// `b` where the truth value `a` holds, else `c`.
-    Select,
-    /// The operand in the result's type. Floats round to nearest, integers wrap, a float becomes an integer
-    /// by truncation and saturation (NaN gives 0), and anything but zero is true.
-    Convert,
-    /// Anything else.
-    External(External),
-}
-
-impl Op {
-    /// The number of operands, unless the operation is external.
-    pub fn arity(&self) -> Option<usize> {
-        match self {
-            Self::Neg | Self::Abs | Self::Sqrt | Self::Exp | Self::Tanh | Self::Convert => Some(1),
-            Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Min | Self::Max | Self::Compare(_) => {
-                Some(2)
-            }
-            Self::MulAdd | Self::Select => Some(3),
-            Self::External(_) => None,
-        }
-    }
-}
-
-/// How two values are compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Comparison {
-    /// `a == b`
-    Equal,
-    /// `a != b`
-    NotEqual,
-    /// `a < b`
-    Less,
-    /// `a <= b`
-    LessOrEqual,
 }
 
 /// The elements that a slice takes from one axis: `start`, `start + step`, and so on.
@@ -169,7 +104,8 @@ pub enum Kind {
     Slice(Vec<Window>),
     /// The operands, one after another along this axis, where their sizes must be known.
     Concatenate(usize),
-    /// Combines the elements along these ascending axes, which the result lacks, by `Add`, `Min` or `Max`.
+    /// Combines the elements along these ascending axes, which the result lacks, by an operation that
+    /// [can](Op::can_reduce).
     Reduce(Op, Vec<usize>, Freedom),
     /// Any product of two operands.
     Contract(Contraction, Freedom),

@@ -70,14 +70,10 @@ impl Graph {
                 Op::Add => operands[0].infix("+", Binding::Sum, operands[1]),
                 Op::Sub => operands[0].infix("-", Binding::Sum, operands[1]),
                 Op::Mul => operands[0].infix("*", Binding::Product, operands[1]),
-                Op::MulAdd => call("muladd", String::new()),
                 Op::Div => operands[0].infix("/", Binding::Product, operands[1]),
-                Op::Abs | Op::Sqrt | Op::Exp | Op::Tanh => {
-                    call(&format!("{op:?}").to_lowercase(), String::new())
-                }
-                Op::Min => call("minimum", String::new()),
-                Op::Max => call("maximum", String::new()),
-                Op::Select => call("where", String::new()),
+                Op::FloorDiv => operands[0].infix("//", Binding::Product, operands[1]),
+                Op::Mod => operands[0].infix("%", Binding::Product, operands[1]),
+                Op::Bitcast => call("bitcast", format!(", {}", self[id].ty.element)),
                 Op::Convert => Text::atom(format!(
                     "{}.astype({})",
                     operands[0].within(Binding::Atom),
@@ -92,7 +88,7 @@ impl Graph {
                     };
                     Text::atom(format!("({} {operator} {})", operands[0].0, operands[1].0))
                 }
-                Op::External(external) => call(&external.name, String::new()),
+                _ => call(&op.name(), String::new()),
             },
             Kind::Broadcast(axes) if axes.is_empty() => operands[0].clone(),
             Kind::Broadcast(axes) => call("broadcast", format!(", [{}], axes={axes:?}", shape())),
@@ -110,6 +106,7 @@ impl Graph {
             }
             Kind::Concatenate(axis) => call("concatenate", format!(", axis={axis}")),
             Kind::Reduce(Op::Add, axes, _) => call("sum", format!(", axis={axes:?}")),
+            Kind::Reduce(Op::Mul, axes, _) => call("prod", format!(", axis={axes:?}")),
             Kind::Reduce(op, axes, _) => call(&format!("{op:?}").to_lowercase(), format!(", axis={axes:?}")),
             Kind::Reshape(_) => call("reshape", format!(", [{}]", shape())),
             Kind::Contract(maps, _) => as_matmul(maps, operands).unwrap_or_else(|| as_einsum(maps, operands)),

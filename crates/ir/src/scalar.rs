@@ -5,7 +5,7 @@ use std::fmt;
 
 use half::{bf16, f16};
 
-use crate::{Comparison, Element, Error, Op, Result};
+use crate::{Comparison, Element, Error, Math, Op, Result, Rounding};
 
 /// One element.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -60,9 +60,12 @@ impl Scalar {
         }
     }
 
-    /// What a reduction by `Add`, `Min` or `Max` gives for no elements.
+    /// What a reduction gives for no elements.
     pub fn identity(op: &Op, element: Element) -> Self {
         match op {
+            Op::Mul => Self::Int(1),
+            Op::And => Self::Int(-1),
+            Op::MinNum | Op::MaxNum => Self::Float(f64::NAN),
             Op::Min => Self::Float(f64::INFINITY),
             Op::Max if element != Element::Bool => Self::Float(f64::NEG_INFINITY),
             _ => Self::Float(0.0),
@@ -70,7 +73,7 @@ impl Scalar {
         .convert(element)
     }
 
-    /// Applies an operation whose result has the type `element`. A multiply-add rounds twice.
+    /// Applies an operation, other than a bitcast, whose result has the type `element`. A multiply-add rounds twice.
     pub fn apply(op: &Op, element: Element, operands: &[Self]) -> Result<Self> {
         use Scalar::{Float, Int};
         let exact = match (op, operands) {
@@ -89,26 +92,104 @@ impl Scalar {
             (Op::Min | Op::Max, &[a, b]) => Some(a.partial_cmp(&b).map_or(Float(f64::NAN), |order| {
                 if (order == Ordering::Less) == (*op == Op::Min) { a } else { b }
             })),
-            (Op::Neg, &[Float(a)]) => Some(Float(-a)),
-            (Op::Abs, &[Float(a)]) => Some(Float(a.abs())),
-            (Op::Sqrt, &[Float(a)]) => Some(Float(a.sqrt())),
-            (Op::Exp, &[Float(a)]) => Some(Float(a.exp())),
-            (Op::Tanh, &[Float(a)]) => Some(Float(a.tanh())),
-            (Op::Add, &[Float(a), Float(b)]) => Some(Float(a + b)),
-            (Op::Sub, &[Float(a), Float(b)]) => Some(Float(a - b)),
-            (Op::Mul, &[Float(a), Float(b)]) => Some(Float(a * b)),
-            (Op::Div, &[Float(a), Float(b)]) => Some(Float(a / b)),
-            (Op::Neg, &[Int(a)]) => Some(Int(a.wrapping_neg())),
-            (Op::Abs, &[Int(a)]) => Some(Int(a.wrapping_abs())),
-            (Op::Add, &[Int(a), Int(b)]) => Some(Int(a.wrapping_add(b))),
-            (Op::Sub, &[Int(a), Int(b)]) => Some(Int(a.wrapping_sub(b))),
-            (Op::Mul, &[Int(a), Int(b)]) => Some(Int(a.wrapping_mul(b))),
+            (_, &[Float(a)]) => of_floats(op, a, f64::NAN).map(Float),
+            (_, &[Float(a), Float(b)]) => of_floats(op, a, b).map(Float),
+            (_, &[Int(a)]) => of_integers(op, element, a, 0).map(Int),
+            (_, &[Int(a), Int(b)]) => of_integers(op, element, a, b).map(Int),
             _ => None,
         };
         // An f64 has over twice the precision of the narrower types, so rounding twice is rounding once.
         let unsupported = || Error::Unsupported(format!("the interpreter cannot apply {op:?} in {element}"));
         exact.map(|exact| exact.convert(element)).ok_or_else(unsupported)
     }
+}
+
+/// `b` means nothing to an operation of one operand.
+fn of_floats(op: &Op, a: f64, b: f64) -> Option<f64> {
+    let is_opposed = || a % b != 0.0 && (a % b < 0.0) != (b < 0.0);
+    Some(match op {
+        Op::Neg => -a,
+        Op::Abs => a.abs(),
+        Op::Sqrt => a.sqrt(),
+        Op::Add => a + b,
+        Op::Sub => a - b,
+        Op::Mul => a * b,
+        Op::Div => a / b,
+        Op::Rem => a % b,
+        Op::Mod if is_opposed() => a % b + b,
+        Op::Mod => (a % b).copysign(b),
+        Op::FloorDiv if b == 0.0 => a / b,
+        Op::FloorDiv => ((a - a % b) / b - f64::from(u8::from(is_opposed()))).round().copysign(a / b),
+        Op::Pow => libm::pow(a, b),
+        Op::CopySign => a.copysign(b),
+        Op::MinNum => a.min(b),
+        Op::MaxNum => a.max(b),
+        Op::Round(Rounding::Down) => a.floor(),
+        Op::Round(Rounding::Up) => a.ceil(),
+        Op::Round(Rounding::TowardZero) => a.trunc(),
+        Op::Round(Rounding::NearestEven) => a.round_ties_even(),
+        Op::Round(Rounding::NearestAway) => a.round(),
+        Op::Math(function) => match function {
+            Math::Exp => libm::exp(a),
+            Math::Exp2 => libm::exp2(a),
+            Math::Expm1 => libm::expm1(a),
+            Math::Log => libm::log(a),
+            Math::Log2 => libm::log2(a),
+            Math::Log10 => libm::log10(a),
+            Math::Log1p => libm::log1p(a),
+            Math::Cbrt => libm::cbrt(a),
+            Math::Hypot => libm::hypot(a, b),
+            Math::Sin => libm::sin(a),
+            Math::Cos => libm::cos(a),
+            Math::Tan => libm::tan(a),
+            Math::Asin => libm::asin(a),
+            Math::Acos => libm::acos(a),
+            Math::Atan => libm::atan(a),
+            Math::Atan2 => libm::atan2(a, b),
+            Math::Sinh => libm::sinh(a),
+            Math::Cosh => libm::cosh(a),
+            Math::Tanh => libm::tanh(a),
+            Math::Asinh => libm::asinh(a),
+            Math::Acosh if a < 1.0 => f64::NAN,
+            Math::Acosh => libm::acosh(a),
+            Math::Atanh => libm::atanh(a),
+            Math::Erf => libm::erf(a),
+            Math::Erfc => libm::erfc(a),
+        },
+        _ => return None,
+    })
+}
+
+/// The result, before it wraps to `element`.
+fn of_integers(op: &Op, element: Element, a: i128, b: i128) -> Option<i128> {
+    let spare = 128 - 8 * element.bytes() as u32;
+    let count = u32::try_from(b).unwrap_or(u32::MAX);
+    let is_opposed = || a.wrapping_rem(b) != 0 && (a < 0) != (b < 0);
+    Some(match op {
+        Op::Neg => a.wrapping_neg(),
+        Op::Abs => a.wrapping_abs(),
+        Op::Add => a.wrapping_add(b),
+        Op::Sub => a.wrapping_sub(b),
+        Op::Mul => a.wrapping_mul(b),
+        Op::Div | Op::Rem | Op::FloorDiv | Op::Mod if b == 0 => 0,
+        Op::Div => a.wrapping_div(b),
+        Op::Rem => a.wrapping_rem(b),
+        Op::FloorDiv => a.wrapping_div(b) - i128::from(is_opposed()),
+        Op::Mod => a.wrapping_rem(b) + if is_opposed() { b } else { 0 },
+        Op::Pow if b < 0 && a.unsigned_abs() != 1 => 0,
+        Op::Pow => (0..128).rev().fold(1, |power: i128, bit| {
+            power.wrapping_mul(power).wrapping_mul(if b >> bit & 1 == 1 { a } else { 1 })
+        }),
+        Op::And => a & b,
+        Op::Or => a | b,
+        Op::Xor => a ^ b,
+        Op::ShiftLeft => a.unbounded_shl(count),
+        Op::ShiftRight => a.unbounded_shr(count),
+        Op::CountOnes => (a << spare).count_ones().into(),
+        Op::LeadingZeros => (a << spare).leading_zeros().min(128 - spare).into(),
+        Op::TrailingZeros => a.trailing_zeros().min(128 - spare).into(),
+        _ => return None,
+    })
 }
 
 /// The least and the greatest value of an integer type.

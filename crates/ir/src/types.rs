@@ -40,6 +40,11 @@ impl Element {
         }
     }
 
+    /// Whether it is a signed or an unsigned integer.
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::Int(_) | Self::UInt(_))
+    }
+
     /// Whether arithmetic on this type rounds.
     pub fn is_float(self) -> bool {
         !matches!(self, Self::Bool | Self::Int(_) | Self::UInt(_))

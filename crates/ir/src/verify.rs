@@ -76,7 +76,7 @@ impl Graph {
                 require(total.is_some() && total == length(result), "extents differ")
             }
             Kind::Reduce(op, axes, _) => {
-                require(matches!(op, Op::Add | Op::Min | Op::Max), "it cannot combine that way")?;
+                require(op.can_reduce(), "it cannot combine that way")?;
                 require(
                     axes.is_sorted() && operands[0].rank() == result.rank() + axes.len(),
                     "ranks differ",
@@ -111,7 +111,10 @@ fn check_elements(node: &Node, operands: &[&Type]) -> Verdict {
         Kind::Elementwise(Op::External(_) | Op::Convert, _) => true,
         Kind::Elementwise(Op::Compare(_), _) => own == Element::Bool && are(operands[0].element, operands),
         Kind::Elementwise(Op::Select, _) => operands[0].element == Element::Bool && are(own, &operands[1..]),
-        Kind::Elementwise(Op::Div | Op::Sqrt | Op::Exp | Op::Tanh, _) => own.is_float() && are(own, operands),
+        Kind::Elementwise(op @ Op::Bitcast, _) => {
+            op.takes(own) && op.takes(operands[0].element) && own.bytes() == operands[0].element.bytes()
+        }
+        Kind::Elementwise(op, _) | Kind::Reduce(op, ..) => op.takes(own) && are(own, operands),
         _ => are(own, operands),
     };
     require(agree, "element types differ")

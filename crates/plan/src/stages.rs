@@ -219,7 +219,7 @@ impl Former<'_> {
             ),
             Kind::Reduce(op, axes, freedom) => {
                 let source = &self.graph[node.operands[0]].ty;
-                let freedom = if *op == Op::Add { *freedom } else { Freedom::ALL };
+                let freedom = if matches!(op, Op::Add | Op::Mul) { *freedom } else { Freedom::ALL };
                 let kept = (0..source.rank()).filter(|axis| !axes.contains(axis)).collect();
                 (op.clone(), freedom, source.shape.clone(), vec![(0..source.rank()).collect()], kept)
             }

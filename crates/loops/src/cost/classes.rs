@@ -185,7 +185,7 @@ impl<'a> Selection<'a> {
                 Counts::of(Class::Add, f32::from(add as u8)),
                 if element.is_float() { ADD_LATENCY } else { 1.0 },
             ),
-            Op::Exp | Op::Tanh => {
+            Op::Math(_) | Op::Pow | Op::Rem | Op::FloorDiv | Op::Mod => {
                 (Counts::of(Class::Multiply, 20.0 * f32::from(multiply)), 20.0 * MULTIPLY_LATENCY)
             }
             Op::Div | Op::Sqrt => {

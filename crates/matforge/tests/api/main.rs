@@ -3,6 +3,7 @@
 mod calls;
 mod commands;
 mod definitions;
+mod operations;
 mod strides;
 
 use std::fmt::Display;
