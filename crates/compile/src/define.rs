@@ -51,7 +51,7 @@ pub enum Argument<'a> {
 pub fn arguments<'a>(function: &'a Function) -> Vec<Argument<'a>> {
     let inputs = function.inputs.iter().map(|input| match (input.ty.rank(), input.ty.element) {
         (0, Element::F16 | Element::BF16) => (input, Argument::Scalar(input, Element::F32)),
-        (0, element) => (input, Argument::Scalar(input, element)),
+        (0, element) if input.is_real_scalar() => (input, Argument::Scalar(input, element)),
         _ => (input, Argument::Input(input)),
     });
     let arrays = inputs.chain(function.results.iter().map(|result| (result, Argument::Result(result))));
@@ -119,7 +119,8 @@ pub fn define(
             Argument::Input(_) | Argument::Result(_) => operands.push(value),
         }
     }
-    let is_empty = |number: usize| (less(symbols[number], builder.index(1)), Status::EmptyReduction);
+    let is_empty =
+        |extent| (less(size(&builder, extent, &symbols), builder.index(1)), Status::EmptyReduction);
     checks.extend(sizes_that_must_not_be_zero(function).map(is_empty));
     let temporaries = compiled.plan.buffers.iter().filter(|buffer| buffer.role == Role::Temporary);
     let shapes = temporaries.map(|buffer| &buffer.ty).filter(|ty| ty.fixed_shape().is_none()).unique();
@@ -155,6 +156,14 @@ fn size(builder: &Builder, extent: Extent, symbols: &[Value]) -> Value {
     match extent {
         Extent::Fixed(size) => builder.index(size as i64),
         Extent::Symbol(number) => symbols[number],
+        Extent::Computed(_) => {
+            let form = extent.linear();
+            let term =
+                |(number, factor)| builder.binary(Opcode::LLVMMul, symbols[number], builder.index(factor));
+            let terms = form.terms.into_iter().map(term);
+            let sum = terms.fold(builder.index(form.constant), |a, b| builder.binary(Opcode::LLVMAdd, a, b));
+            builder.binary(Opcode::LLVMSDiv, sum, builder.index(form.divisor))
+        }
     }
 }
 
@@ -167,16 +176,16 @@ fn signature(function: &Function, aliasing: Aliasing) -> Signature {
             Stride::Leading | Stride::Any => (axis, strides.next()),
         });
         let layout = Layout { axes: axes.collect(), padding: 0 };
-        let memory = Place::Memory { alignment: parameter.ty.element.bytes(), address_space: 0 };
+        let memory = Place::Memory { alignment: parameter.ty.element.part().bytes(), address_space: 0 };
         Port {
             layout,
-            place: if is_input && parameter.ty.rank() == 0 { Place::Registers(1) } else { memory },
+            place: if is_input && parameter.is_real_scalar() { Place::Registers(1) } else { memory },
         }
     };
     let inputs = function.inputs.iter().map(|input| port(input, true)).collect_vec();
     let outputs = function.results.iter().map(|result| port(result, false)).collect_vec();
     let arrays =
-        function.inputs.iter().positions(|input| input.ty.rank() > 0 && aliasing == Aliasing::Possible);
+        function.inputs.iter().positions(|input| !input.is_real_scalar() && aliasing == Aliasing::Possible);
     let pairs = iproduct!(arrays, 0..outputs.len());
     let overlaps =
         pairs.map(|(input, output)| Overlap { input, output, kind: OverlapKind::Possible }).collect();
@@ -184,7 +193,7 @@ fn signature(function: &Function, aliasing: Aliasing) -> Signature {
 }
 
 /// NumPy refuses `min` and `max` of nothing.
-fn sizes_that_must_not_be_zero(function: &Function) -> impl Iterator<Item = usize> {
+fn sizes_that_must_not_be_zero(function: &Function) -> impl Iterator<Item = Extent> {
     let graph = &function.graph;
     let extents = graph.nodes().flat_map(move |(_, node)| match &node.kind {
         Kind::Reduce(Op::Min | Op::Max, axes, _) => {
@@ -192,7 +201,5 @@ fn sizes_that_must_not_be_zero(function: &Function) -> impl Iterator<Item = usiz
         }
         _ => vec![],
     });
-    extents
-        .filter_map(|extent| if let Extent::Symbol(number) = extent { Some(number) } else { None })
-        .unique()
+    extents.filter(|extent| extent.fixed().is_none()).unique()
 }

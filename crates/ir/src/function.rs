@@ -59,6 +59,11 @@ impl Parameter {
         if is_ascending { Order::ColumnMajor } else { Order::RowMajor }
     }
 
+    /// Whether an input of this type is passed by value, not by pointer.
+    pub fn is_real_scalar(&self) -> bool {
+        self.ty.rank() == 0 && !self.ty.element.is_complex()
+    }
+
     /// Whether a stride is given at run time.
     pub fn is_strided(&self) -> bool {
         self.axes.iter().any(|(_, stride)| stride.is_run_time())

@@ -102,7 +102,9 @@ impl Graph {
 
     /// A scalar constant, rounded or wrapped to `element`.
     pub fn constant(&mut self, element: Element, value: Scalar) -> NodeId {
-        self.add(Kind::Constant([value.to_bits(element)].into()), vec![], Type::fixed(element, &[]))
+        let part = element.part();
+        let real = self.add(Kind::Constant([value.to_bits(part)].into()), vec![], Type::fixed(part, &[]));
+        self.convert(real, element)
     }
 
     /// Converts each element to another type.
@@ -176,7 +178,7 @@ impl Graph {
 
 /// Integers wrap, so no order of operations changes their result.
 fn effective(freedom: Freedom, element: Element) -> Freedom {
-    if element.is_float() { freedom } else { Freedom::ALL }
+    if element.rounds() { freedom } else { Freedom::ALL }
 }
 
 impl Index<NodeId> for Graph {

@@ -22,6 +22,9 @@ impl Array {
 
 /// Computes the results of `graph`. `symbols` gives the run-time sizes.
 pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Vec<Array>> {
+    if graph.is_complex() {
+        return Err(Error::Unsupported("the interpreter takes complex arrays only as real parts".into()));
+    }
     let mut arrays: Vec<Array> = vec![];
     for (_, node) in graph.nodes() {
         let shape = node.ty.resolve(symbols);

@@ -3,7 +3,9 @@
 //! This crate knows nothing of LLVM, memory layouts or targets.
 
 mod classify;
+mod complex;
 mod error;
+mod extent;
 mod function;
 mod graph;
 pub mod interpret;
@@ -17,10 +19,11 @@ mod verify;
 
 pub use classify::{Classification, ContractionKind, IndexingMaps};
 pub use error::{Error, Result};
+pub use extent::{Extent, Formula, Linear};
 pub use function::{Function, Parameter, Stride};
 pub use graph::{Graph, Node, NodeId};
 pub use kind::{Contraction, External, Freedom, Kind, Window};
 pub use mlir::{Container, Declared, MlirInterface};
 pub use op::{Comparison, Math, Op, Rounding};
 pub use scalar::Scalar;
-pub use types::{Element, Extent, Order, Type, indices};
+pub use types::{Element, Order, Type, indices};

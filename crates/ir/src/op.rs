@@ -68,6 +68,12 @@ pub enum Op {
     Convert,
     /// The operand's bits as the result's type, which is as wide.
     Bitcast,
+    /// The complex number whose real part is `a` and whose imaginary part is `b`.
+    Complex,
+    /// The real part of a complex number.
+    Real,
+    /// Its imaginary part.
+    Imaginary,
     /// Anything else.
     External(External),
 }
@@ -136,7 +142,7 @@ impl Op {
         use Op::*;
         match self {
             Math(self::Math::Hypot | self::Math::Atan2) => Some(2),
-            Neg | Abs | Sqrt | Round(_) | Math(_) | Convert | Bitcast => Some(1),
+            Neg | Abs | Sqrt | Round(_) | Math(_) | Convert | Bitcast | Real | Imaginary => Some(1),
             CountOnes | LeadingZeros | TrailingZeros => Some(1),
             MulAdd | Select => Some(3),
             External(_) => None,
@@ -148,7 +154,10 @@ impl Op {
     pub fn takes(&self, element: Element) -> bool {
         use Op::*;
         match self {
-            Sqrt | CopySign | Round(_) | Math(_) | MinNum | MaxNum => element.is_float(),
+            Neg | Add | Sub | Mul | Select | Convert => true,
+            Real | Imaginary => element.is_complex(),
+            _ if element.is_complex() => false,
+            Complex | Sqrt | CopySign | Round(_) | Math(_) | MinNum | MaxNum => element.is_float(),
             And | Or | Xor => !element.is_float(),
             ShiftLeft | ShiftRight | CountOnes | LeadingZeros | TrailingZeros => element.is_integer(),
             Div | Rem | FloorDiv | Mod | Pow | Bitcast => element != Element::Bool,

@@ -4,6 +4,8 @@ use std::fmt;
 
 use itertools::Itertools;
 
+use crate::Extent;
+
 /// The type of one element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Element {
@@ -25,6 +27,10 @@ pub enum Element {
     F128,
     /// PowerPC's pair of doubles.
     DoubleDouble,
+    /// A complex number: its real part, then its imaginary part, each an f32.
+    C64,
+    /// The same with f64.
+    C128,
 }
 
 impl Element {
@@ -35,8 +41,8 @@ impl Element {
             Self::Int(bits) | Self::UInt(bits) => bits as usize / 8,
             Self::F16 | Self::BF16 => 2,
             Self::F32 => 4,
-            Self::F64 => 8,
-            Self::F128 | Self::DoubleDouble => 16,
+            Self::F64 | Self::C64 => 8,
+            Self::F128 | Self::DoubleDouble | Self::C128 => 16,
         }
     }
 
@@ -45,9 +51,28 @@ impl Element {
         matches!(self, Self::Int(_) | Self::UInt(_))
     }
 
-    /// Whether arithmetic on this type rounds.
+    /// Whether it is a real floating-point type.
     pub fn is_float(self) -> bool {
-        !matches!(self, Self::Bool | Self::Int(_) | Self::UInt(_))
+        self.rounds() && !self.is_complex()
+    }
+
+    /// Whether it is a complex type.
+    pub fn is_complex(self) -> bool {
+        self.part() != self
+    }
+
+    /// Whether arithmetic on this type rounds.
+    pub fn rounds(self) -> bool {
+        self != Self::Bool && !self.is_integer()
+    }
+
+    /// The type of each part of a complex number. Any other type is its own.
+    pub fn part(self) -> Self {
+        match self {
+            Self::C64 => Self::F32,
+            Self::C128 => Self::F64,
+            real => real,
+        }
     }
 }
 
@@ -60,47 +85,7 @@ impl fmt::Display for Element {
             Self::BF16 => f.write_str("bf16"),
             Self::DoubleDouble => f.write_str("ppc_fp128"),
             Self::F16 | Self::F32 | Self::F64 | Self::F128 => write!(f, "f{}", self.bytes() * 8),
-        }
-    }
-}
-
-/// A size or a stride, in elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Extent {
-    /// Known when compiling.
-    Fixed(usize),
-    /// The kernel's run-time integer of this number.
-    Symbol(usize),
-}
-
-impl Extent {
-    /// The value, if it is known when compiling.
-    pub fn fixed(self) -> Option<usize> {
-        match self {
-            Self::Fixed(value) => Some(value),
-            Self::Symbol(_) => None,
-        }
-    }
-
-    /// The value, given that of each symbol.
-    pub fn resolve(self, symbols: &[usize]) -> usize {
-        match self {
-            Self::Fixed(value) => value,
-            Self::Symbol(number) => symbols[number],
-        }
-    }
-
-    /// The value, or for a run-time size a typical one, for comparing costs.
-    pub fn expected(self) -> usize {
-        self.fixed().unwrap_or(240)
-    }
-}
-
-impl fmt::Display for Extent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Fixed(value) => write!(f, "{value}"),
-            Self::Symbol(number) => write!(f, "n{number}"),
+            Self::C64 | Self::C128 => write!(f, "c{}", self.bytes() * 8),
         }
     }
 }
@@ -163,6 +148,12 @@ impl Type {
     /// The sizes, given the value of each symbol.
     pub fn resolve(&self, symbols: &[usize]) -> Vec<usize> {
         self.shape.iter().map(|extent| extent.resolve(symbols)).collect()
+    }
+
+    /// The number of elements, as a number times run-time sizes. Equal products are given alike.
+    pub fn count(&self) -> (usize, Vec<Extent>) {
+        let (numbers, rest): (Vec<_>, Vec<_>) = self.shape.iter().map(|extent| extent.factors()).unzip();
+        (numbers.into_iter().fold(1, usize::saturating_mul), rest.into_iter().flatten().sorted().collect())
     }
 
     /// The sizes, if all are known.

@@ -37,7 +37,7 @@ impl Graph {
         let result = &node.ty;
         match &node.kind {
             Kind::Input(_) => Ok(()),
-            Kind::Constant(bits) => require(size(result) == (bits.len(), vec![]), "sizes differ"),
+            Kind::Constant(bits) => require(result.count() == (bits.len(), vec![]), "sizes differ"),
             Kind::Iota => {
                 require(result.rank() == 1 && result.element == Element::Int(32), "it is no i32 vector")
             }
@@ -57,7 +57,7 @@ impl Graph {
                 require(operands[0].rank() == result.rank(), "ranks differ")?;
                 check_axes(result, axes, operands[0])
             }
-            Kind::Reshape(_) => require(size(operands[0]) == size(result), "sizes differ"),
+            Kind::Reshape(_) => require(operands[0].count() == result.count(), "sizes differ"),
             Kind::Slice(windows) => {
                 require(
                     windows.len() == result.rank() && operands[0].rank() == result.rank(),
@@ -111,6 +111,10 @@ fn check_elements(node: &Node, operands: &[&Type]) -> Verdict {
         Kind::Elementwise(Op::External(_) | Op::Convert, _) => true,
         Kind::Elementwise(Op::Compare(_), _) => own == Element::Bool && are(operands[0].element, operands),
         Kind::Elementwise(Op::Select, _) => operands[0].element == Element::Bool && are(own, &operands[1..]),
+        Kind::Elementwise(Op::Complex, _) => own.is_complex() && are(own.part(), operands),
+        Kind::Elementwise(op @ (Op::Real | Op::Imaginary), _) => {
+            op.takes(operands[0].element) && own == operands[0].element.part()
+        }
         Kind::Elementwise(op @ Op::Bitcast, _) => {
             op.takes(own) && op.takes(operands[0].element) && own.bytes() == operands[0].element.bytes()
         }
@@ -118,15 +122,6 @@ fn check_elements(node: &Node, operands: &[&Type]) -> Verdict {
         _ => are(own, operands),
     };
     require(agree, "element types differ")
-}
-
-/// The product of the known extents, and the symbols among the others.
-fn size(ty: &Type) -> (usize, Vec<usize>) {
-    let symbol = |extent: &Extent| if let Extent::Symbol(number) = extent { Some(*number) } else { None };
-    (
-        ty.shape.iter().filter_map(|extent| extent.fixed()).product(),
-        ty.shape.iter().filter_map(symbol).sorted().collect(),
-    )
 }
 
 fn without(shape: &[Extent], axes: &[usize]) -> Vec<Extent> {

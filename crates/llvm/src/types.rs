@@ -26,6 +26,7 @@ impl Context {
                 Element::F64 => LLVMDoubleTypeInContext(self.0),
                 Element::F128 => LLVMFP128TypeInContext(self.0),
                 Element::DoubleDouble => LLVMPPCFP128TypeInContext(self.0),
+                Element::C64 | Element::C128 => LLVMArrayType2(self.element(element.part()).0, 2),
             }
         })
     }

@@ -34,9 +34,8 @@ impl Report {
     /// the signature's order; those left out count as 0.
     pub fn operations(&self, sizes: &[usize]) -> Vec<(Element, f64)> {
         let (graph, uses) = (&self.graph, self.graph.use_counts());
-        let size = |extent: &Extent| match *extent {
-            Extent::Fixed(size) => size as f64,
-            Extent::Symbol(number) => sizes.get(number).map_or(0.0, |&size| size as f64),
+        let size = |extent: &Extent| {
+            extent.linear().value(|number| sizes.get(number).map_or(0, |&size| size)).max(0) as f64
         };
         let count = |shape: &[Extent]| shape.iter().map(size).product::<f64>();
         let counts = graph.nodes().filter(|(id, _)| uses[id.index()] > 0).filter_map(|(_, node)| {

@@ -2,6 +2,7 @@
 //! is tiled. Candidates are priced by lowering them. This crate knows nothing of LLVM or of front ends.
 
 mod candidates;
+mod complex;
 mod describe;
 mod explore;
 mod overlap;
@@ -96,6 +97,10 @@ impl Planner {
     }
 
     fn compile_as_it_is(&mut self, graph: Graph, signature: &Signature, target: Target) -> Result<Compiled> {
+        if graph.is_complex() {
+            let real = matforge_rewrite::simplify(&graph.with_real_parts());
+            return self.compile_as_it_is(real, &complex::real_signature(&graph, signature), target);
+        }
         graph.verify()?;
         let program = stages::form_stages(&graph, signature, target);
         let mut plan = search::search(&program, count_symbols(&graph, signature), target, &mut self.explored);
@@ -110,6 +115,5 @@ fn count_symbols(graph: &Graph, signature: &Signature) -> usize {
     let sizes = graph.nodes().flat_map(|(_, node)| node.ty.shape.iter().copied());
     let ports = signature.inputs.iter().chain(&signature.outputs);
     let strides = ports.flat_map(|port| port.layout.axes.iter().filter_map(|&(_, stride)| stride));
-    let count = |extent| if let Extent::Symbol(number) = extent { number + 1 } else { 0 };
-    sizes.chain(strides).map(count).max().unwrap_or(0)
+    sizes.chain(strides).flat_map(Extent::symbols).max().map_or(0, |last| last + 1)
 }

@@ -15,8 +15,13 @@ pub use transposes::count_transposes;
 ///
 /// All have the inputs and compute the results of `graph`.
 pub fn rewrite(graph: &Graph) -> Vec<Graph> {
-    let simple = transposes::remove_transposes(&signs::fold_signs(graph));
+    let simple = simplify(graph);
     let grouped = [Grouping::Left, Grouping::Right].map(|grouping| chains::order_chains(&simple, grouping));
     // Regrouping can leave new signs, and values whose best orientation has changed.
-    grouped.iter().dedup().map(|graph| transposes::remove_transposes(&signs::fold_signs(graph))).collect()
+    grouped.iter().dedup().map(simplify).collect()
+}
+
+/// The rewrites that leave every product as it is grouped.
+pub fn simplify(graph: &Graph) -> Graph {
+    transposes::remove_transposes(&signs::fold_signs(graph))
 }

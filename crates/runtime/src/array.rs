@@ -50,7 +50,8 @@ impl Array {
         Ok(array)
     }
 
-    /// Converts `values` to fill the array in its own order. Elements beyond them are zero.
+    /// Converts `values` to fill the array in its own order. Elements beyond them are zero. A complex
+    /// element takes two, one for each part.
     pub fn from_values(
         element: Element,
         shape: &[usize],
@@ -58,8 +59,9 @@ impl Array {
         values: impl IntoIterator<Item = Scalar>,
     ) -> Result<Self, CallError> {
         let mut array = Self::zeros(element, shape, order)?;
-        for (bytes, value) in array.bytes_mut().chunks_mut(element.bytes()).zip(values) {
-            bytes.copy_from_slice(&value.to_bits(element).to_le_bytes()[..element.bytes()]);
+        let part = element.part();
+        for (bytes, value) in array.bytes_mut().chunks_mut(part.bytes()).zip(values) {
+            bytes.copy_from_slice(&value.to_bits(part).to_le_bytes()[..part.bytes()]);
         }
         Ok(array)
     }
@@ -93,9 +95,10 @@ impl Array {
             .then(|| unsafe { slice::from_raw_parts(self.memory.as_ptr().cast(), self.length) })
     }
 
-    /// The elements in memory order, whatever their type.
+    /// The elements in memory order, whatever their type. A complex one gives its two parts.
     pub fn values(&self) -> impl Iterator<Item = Scalar> {
-        self.bytes().chunks(self.element.bytes()).map(|bytes| scalar_from_bytes(bytes, self.element))
+        let part = self.element.part();
+        self.bytes().chunks(part.bytes()).map(move |bytes| scalar_from_bytes(bytes, part))
     }
 
     /// The elements as they lie in memory.

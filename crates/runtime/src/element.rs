@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use half::{bf16, f16};
 
 use crate::typed::Passing;
-use crate::{Argument, Element, Fixed, View};
+use crate::{Argument, Complex, Element, Fixed, View};
 
 /// A Rust type that is one of the language's element types.
 pub trait Primitive: Copy + Debug + PartialEq + 'static + sealed::Sealed {
@@ -55,4 +55,14 @@ primitives! {
     bf16 as f32 = Element::BF16,
     f32 as f32 = Element::F32,
     f64 as f64 = Element::F64,
+}
+
+impl sealed::Sealed for Complex<f32> {}
+impl Primitive for Complex<f32> {
+    const ELEMENT: Element = Element::C64;
+}
+
+impl sealed::Sealed for Complex<f64> {}
+impl Primitive for Complex<f64> {
+    const ELEMENT: Element = Element::C128;
 }

@@ -86,7 +86,7 @@ impl Kernel {
         let mut bound = Bound { kernel: self, words, copies: Vec::new() };
         for (index, (parameter, view)) in signature.parameters().zip(&views).enumerate() {
             match index < signature.inputs.len() {
-                true if parameter.ty.rank() == 0 => bound.words.push(scalar_word(view)),
+                true if parameter.is_real_scalar() => bound.words.push(scalar_word(view)),
                 is_input => bound.push_array(parameter, view, is_input)?,
             }
         }

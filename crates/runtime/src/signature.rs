@@ -46,10 +46,7 @@ impl Signature {
     }
 
     fn spell_size(&self, extent: Extent) -> String {
-        match extent {
-            Extent::Fixed(size) => size.to_string(),
-            Extent::Symbol(number) => self.sizes[number].clone(),
-        }
+        extent.spell(|number| self.sizes[number].clone())
     }
 
     pub(crate) fn check_count(
@@ -88,12 +85,17 @@ impl Signature {
                 size.map(|(size, _)| size).ok_or_else(|| CallError::UnknownSize(name.clone()))
             })
             .try_collect()?;
-        for (parameter, view) in self.parameters().zip(views).filter(|(_, view)| view.form == Form::Flat) {
-            let shape: PerAxis<_> = parameter.ty.shape.iter().map(|extent| extent.resolve(&sizes)).collect();
-            if element_count(&shape) != Some(view.shape[0]) {
+        for (parameter, view) in self.parameters().zip(views) {
+            let shape = parameter.ty.shape.iter().map(|extent| extent.resolve(&sizes));
+            if view.form == Form::Flat {
+                let shape: PerAxis<_> = shape.collect();
+                if element_count(&shape) != Some(view.shape[0]) {
+                    return Err(self.mismatch(parameter, view, &found));
+                }
+                *view = View::gapless(view.start, view.element, &shape, parameter.order());
+            } else if !shape.eq(view.shape.iter().copied()) {
                 return Err(self.mismatch(parameter, view, &found));
             }
-            *view = View::gapless(view.start, view.element, &shape, parameter.order());
         }
         Ok(sizes)
     }
@@ -109,6 +111,7 @@ impl Signature {
             && axes.all(|(&extent, &size)| match extent {
                 Extent::Fixed(expected) => expected == size,
                 Extent::Symbol(number) => found[number].get_or_insert((size, parameter)).0 == size,
+                Extent::Computed(_) => true,
             });
         if fits { Ok(()) } else { Err(self.mismatch(parameter, view, found)) }
     }
@@ -129,20 +132,21 @@ impl Signature {
 }
 
 fn symbols(parameter: &Parameter) -> impl Iterator<Item = usize> {
-    parameter
-        .ty
-        .shape
-        .iter()
-        .filter_map(|&extent| if let Extent::Symbol(number) = extent { Some(number) } else { None })
+    parameter.ty.shape.iter().flat_map(|extent| extent.symbols())
 }
 
 /// Settles a size if it is the only one that a flat view lacks. The view is checked afterwards.
 fn infer_from_length<'a>(parameter: &'a Parameter, view: &View, found: &mut Found<'a>) -> bool {
+    if view.form != Form::Flat
+        || parameter.ty.shape.iter().any(|extent| matches!(extent, Extent::Computed(_)))
+    {
+        return false;
+    }
     let unknown: PerAxis<_> = symbols(parameter).filter(|&number| found[number].is_none()).collect();
-    let (Form::Flat, Ok(&number)) = (view.form, unknown.iter().all_equal_value()) else { return false };
+    let Ok(&number) = unknown.iter().all_equal_value() else { return false };
     let known = parameter.ty.shape.iter().map(|&extent| match extent {
-        Extent::Fixed(size) => size,
         Extent::Symbol(number) => found[number].map_or(1, |(size, _)| size),
+        _ => extent.resolve(&[]),
     });
     let Some(rest) = view.shape[0].checked_div(known.fold(1, usize::saturating_mul)) else { return false };
     let size = match unknown.len() {

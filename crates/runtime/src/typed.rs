@@ -89,9 +89,9 @@ impl Kernel {
         }
         signature.conform(&mut views)?;
         for (index, parameter) in signature.parameters().enumerate() {
-            let (expected, problem) = match (index < signature.inputs.len(), parameter.ty.rank()) {
-                (true, 0) => (Passing::Value, "is a scalar input, so it goes by value"),
-                (true, _) => (Passing::Shared, "is an array input, so it goes by `&`"),
+            let (expected, problem) = match (index < signature.inputs.len(), parameter.is_real_scalar()) {
+                (true, true) => (Passing::Value, "is a scalar input, so it goes by value"),
+                (true, _) => (Passing::Shared, "is an array or complex input, so it goes by `&`"),
                 (false, _) => (Passing::Mutable, "is a result, so it goes by `&mut`"),
             };
             if passings[index] != expected {

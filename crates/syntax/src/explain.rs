@@ -21,10 +21,7 @@ pub fn show(ty: &Type, sizes: &[String]) -> String {
 }
 
 fn show_size(extent: Extent, sizes: &[String]) -> String {
-    match extent {
-        Extent::Fixed(size) => size.to_string(),
-        Extent::Symbol(number) => sizes[number].clone(),
-    }
+    extent.spell(|number| sizes[number].clone())
 }
 
 /// The problem, with both types if two operands disagree.

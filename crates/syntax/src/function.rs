@@ -84,8 +84,11 @@ impl<'s> Scope<'_, 's> {
             if let Size::Named(name) = size
                 && !self.names.contains_key(name.text)
             {
-                let binding =
-                    Binding { object: Object::Size(self.sizes.len()), origin: name.span, is_declared: true };
+                let binding = Binding {
+                    object: Object::Size(Extent::Symbol(self.sizes.len())),
+                    origin: name.span,
+                    is_declared: true,
+                };
                 self.names.insert(name.text, binding);
                 self.sizes.push(name.text.into());
             }
@@ -118,7 +121,7 @@ impl<'s> Scope<'_, 's> {
         let extent = |size: &Size| match size {
             Size::Fixed(size) => Ok(Extent::Fixed(*size)),
             Size::Named(name) => match self.names.get(name.text) {
-                Some(Binding { object: Object::Size(number), .. }) => Ok(Extent::Symbol(*number)),
+                Some(Binding { object: Object::Size(extent), .. }) => Ok(*extent),
                 _ => Err(Diagnostic::new(name.span, format!("no input has the size `{}`", name.text))
                     .label(name.span, "a result's size must come from an input")
                     .suggest(name.text, self.sizes.iter().map(String::as_str))),
@@ -195,9 +198,7 @@ impl<'s> Scope<'_, 's> {
     pub fn array(&mut self, object: &Object<'s>, span: Span) -> Result<Value> {
         match object {
             Object::Array(value) => Ok(*value),
-            Object::Size(number) => {
-                self.builder.size(Extent::Symbol(*number)).map_err(|error| refusal(span, &error))
-            }
+            Object::Size(extent) => self.builder.size(*extent).map_err(|error| refusal(span, &error)),
             Object::Sequence(sequence) => {
                 self.spend(sequence.total, span)?;
                 let (mut lengths, mut level) = (vec![], vec![object]);
@@ -243,7 +244,9 @@ impl<'s> Scope<'_, 's> {
                 || show(&self.builder.ty(*value), &self.sizes),
                 |integer| format!("the integer {integer}"),
             ),
-            Object::Size(number) => format!("the run-time size `{}`", self.sizes[*number]),
+            Object::Size(extent) => {
+                format!("the run-time size `{}`", extent.spell(|number| self.sizes[number].clone()))
+            }
             Object::Element(element) => format!("the type `{element}`"),
             Object::Text(_) => "a string".into(),
             Object::Sequence(sequence) => format!("a sequence of {}", sequence.items.len()),

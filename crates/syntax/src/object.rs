@@ -25,8 +25,8 @@ pub const ELEMENTS: [(&str, Element); 13] = [
 #[derive(Clone)]
 pub enum Object<'s> {
     Array(Value),
-    /// A run-time size, by the number of its symbol.
-    Size(usize),
+    /// A run-time size.
+    Size(Extent),
     Element(Element),
     Text(&'s str),
     Sequence(Rc<Sequence<'s>>),
@@ -72,7 +72,7 @@ impl<'s> Object<'s> {
     pub fn size(extent: Extent) -> Self {
         match extent {
             Extent::Fixed(size) => Self::Array(Value::integer(size as i128)),
-            Extent::Symbol(number) => Self::Size(number),
+            _ => Self::Size(extent),
         }
     }
 
@@ -87,7 +87,7 @@ impl<'s> Object<'s> {
 
     pub fn extent(&self) -> Option<Extent> {
         match self {
-            Self::Size(number) => Some(Extent::Symbol(*number)),
+            Self::Size(extent) => Some(*extent),
             _ => self.integer()?.try_into().ok().map(Extent::Fixed),
         }
     }

@@ -123,8 +123,9 @@ fn c_name(function: &Function, argument: Argument) -> String {
     }
 }
 
+/// A complex array is passed as its parts, since C and C++ share no complex type.
 fn c_type(element: Element) -> Result<String> {
-    Ok(match element {
+    Ok(match element.part() {
         Element::Bool => "bool".to_owned(),
         Element::Int(bits @ ..=64) => format!("int{bits}_t"),
         Element::UInt(bits @ ..=64) => format!("uint{bits}_t"),
@@ -137,10 +138,7 @@ fn c_type(element: Element) -> Result<String> {
 
 /// A number, or the C parameter that holds it.
 fn extent_text(function: &Function, extent: Extent) -> String {
-    match extent {
-        Extent::Fixed(size) => size.to_string(),
-        Extent::Symbol(number) => c_name(function, Argument::Size(&function.sizes[number])),
-    }
+    extent.spell(|number| c_name(function, Argument::Size(&function.sizes[number])))
 }
 
 /// Such as `f64[dim_N, 6]`.

@@ -65,6 +65,16 @@ pub fn extent_value(builder: &mut Builder, extent: Extent) -> Value {
     match extent {
         Extent::Fixed(value) => builder.index(value as i64),
         Extent::Symbol(number) => Value(number as u32),
+        Extent::Computed(_) => {
+            let form = extent.linear();
+            let mut sum = builder.index(form.constant);
+            for (number, factor) in form.terms {
+                let factor = builder.index(factor);
+                let term = builder.arithmetic(IndexOp::Mul, Value(number as u32), factor);
+                sum = builder.arithmetic(IndexOp::Add, sum, term);
+            }
+            builder.arithmetic_with(IndexOp::Div, sum, form.divisor as usize)
+        }
     }
 }
 

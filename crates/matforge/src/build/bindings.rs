@@ -23,15 +23,15 @@ pub mod kernel {{{kernels}}}
 }
 
 fn call(function: &Function) -> String {
-    let inputs = function.inputs.iter().map(|input| match input.ty.rank() {
-        0 => format!("{}: {}", identifier(&input.name), rust_type(input.ty.element)),
-        _ => format!("{}: &(impl ::matforge_runtime::Input + ?Sized)", identifier(&input.name)),
+    let inputs = function.inputs.iter().map(|input| match input.is_real_scalar() {
+        true => format!("{}: {}", identifier(&input.name), rust_type(input.ty.element)),
+        false => format!("{}: &(impl ::matforge_runtime::Input + ?Sized)", identifier(&input.name)),
     });
     let results = function.results.iter().map(|result| {
         format!("{}: &mut (impl ::matforge_runtime::Output + ?Sized)", identifier(&result.name))
     });
     let input_views = function.inputs.iter().map(|input| {
-        let borrow = if input.ty.rank() == 0 { "&" } else { "" };
+        let borrow = if input.is_real_scalar() { "&" } else { "" };
         format!("::matforge_runtime::Input::as_input({borrow}{})", identifier(&input.name))
     });
     let result_views = function
@@ -65,7 +65,8 @@ fn kernel(function: &Function, symbol: &str) -> String {
         "
     /// `{signature}`
     pub fn {name}() -> &'static ::matforge_runtime::Kernel {{
-        use ::matforge_runtime::{{Element::*, Extent::*, Entry, Kernel, Parameter, Signature, Stride, Type}};
+        #[allow(unused_imports)]
+        use ::matforge_runtime::{{Element::*, Extent::*, Entry, Formula, Kernel, Parameter, Signature, Stride, Type}};
         unsafe extern \"C\" {{
             #[link_name = {symbol:?}]
             fn direct({declared}) -> i32;

@@ -78,7 +78,7 @@ fn random(parameter: &Parameter, sizes: &[usize], rng: &mut fastrand::Rng) -> Re
     let element = parameter.ty.element;
     let values = iter::repeat_with(|| match element {
         Element::Bool => Scalar::Int(rng.bool().into()),
-        _ if element.is_float() => Scalar::Float(0.5 + rng.f64() / 2.0),
+        _ if element.rounds() => Scalar::Float(0.5 + rng.f64() / 2.0),
         _ => Scalar::Int(rng.i128(1..10)),
     });
     Array::from_values(element, &parameter.ty.resolve(sizes), parameter.order(), values)

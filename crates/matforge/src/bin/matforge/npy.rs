@@ -15,7 +15,7 @@ const MAX_EMPTY_SPAN: usize = 1 << 28;
 /// NumPy pads its header so that the data start at a multiple of this.
 const ALIGNMENT: usize = 64;
 
-const TYPE_CODES: [(&str, Element); 12] = [
+const TYPE_CODES: [(&str, Element); 14] = [
     ("b1", Element::Bool),
     ("i1", Element::Int(8)),
     ("i2", Element::Int(16)),
@@ -28,6 +28,8 @@ const TYPE_CODES: [(&str, Element); 12] = [
     ("f2", Element::F16),
     ("f4", Element::F32),
     ("f8", Element::F64),
+    ("c8", Element::C64),
+    ("c16", Element::C128),
 ];
 
 /// Takes either order and byte order, and versions 1 to 3.
@@ -37,12 +39,14 @@ pub fn read(mut bytes: Vec<u8>) -> Result<Array> {
     let is_big_endian = descr.starts_with('>');
     let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
     let Some(&(_, element)) = TYPE_CODES.iter().find(|&&(known, _)| known == code) else {
-        bail!("its type, {descr:?}, is not a bool, an integer, or a float of up to 64 bits")
+        bail!(
+            "its type, {descr:?}, is not a bool, an integer, or a real or complex float of up to 64 bits a part"
+        )
     };
     let start = bytes.len() - data_bytes;
     let data = &mut bytes[start..];
     if is_big_endian {
-        data.chunks_mut(element.bytes()).for_each(<[u8]>::reverse);
+        data.chunks_mut(element.part().bytes()).for_each(<[u8]>::reverse);
     }
     Ok(Array::from_bytes(element, &shape, order, data)?)
 }

@@ -51,7 +51,7 @@ pub fn run(Arguments { selection, inputs: given, out }: Arguments) -> Result<()>
 
 fn read_input(signature: &Signature, input: &Parameter, given: &[Assignment]) -> Result<Array> {
     let (name, element, declared) = (&input.name, input.ty.element, signature.spell(&input.ty));
-    let is_scalar = input.ty.rank() == 0;
+    let is_scalar = input.is_real_scalar();
     let Some(value) = value_of(given, name) else {
         bail!("`{name}: {declared}` is missing; give {name}={}", if is_scalar { "VALUE" } else { "FILE.npy" })
     };
@@ -99,13 +99,17 @@ fn write_results<'a>(folder: &Path, results: impl Iterator<Item = (&'a str, Arra
 /// As NumPy would, but with every element, and with the digits that tell each from its neighbours.
 fn print(name: &str, array: &Array) -> Result<String> {
     let (element, shape) = (array.element(), array.shape());
-    let show = |value| match (value, element) {
+    let show = |value| match (value, element.part()) {
         (Scalar::Int(value), Element::Bool) => (value != 0).to_string(),
         (Scalar::Int(value), _) => value.to_string(),
         (Scalar::Float(value), Element::F64) => format!("{value:?}"),
         (Scalar::Float(value), _) => format!("{:?}", value as f32),
     };
-    let cells = Array::copy_of(&array.as_input(), Order::RowMajor)?.values().map(show).collect_vec();
+    let mut cells = Array::copy_of(&array.as_input(), Order::RowMajor)?.values().map(show).collect_vec();
+    if element.is_complex() {
+        let join = |(real, imaginary)| format!("{real}+{imaginary}j").replace("+-", "-");
+        cells = cells.iter().tuples().map(join).collect();
+    }
     let mut text = format!("{name}: {} =", Type::fixed(element, shape));
     text.push(if shape.len() > 1 && !cells.is_empty() { '\n' } else { ' ' });
     match cells.iter().map(String::len).max() {
