@@ -8,6 +8,7 @@ use matforge_llvm::inkwell::context::Context;
 use matforge_llvm::inkwell::module::Module;
 use matforge_plan::{Compiled, FunctionReport};
 
+use crate::failures::{define_status_only, outcome_symbol};
 use crate::output::{Format, generate};
 use crate::target::{Target, TargetSpec, architecture};
 use crate::{Aliasing, define, dispatch, names};
@@ -25,9 +26,10 @@ pub fn build(functions: &[Function], target: &TargetSpec, format: Format) -> Res
         })?;
     } else {
         for function in functions {
-            define_guarded(&module, &function.name, function, [&target.cpu, &target.features])?;
+            define_guarded(&module, &outcome_symbol(function), function, [&target.cpu, &target.features])?;
         }
     }
+    functions.iter().for_each(|function| define_status_only((&module).into(), function));
     generate(&module, format)
 }
 

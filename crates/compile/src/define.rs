@@ -7,7 +7,10 @@ use matforge_llvm::{Builder, FloatPredicate, Module, Opcode, Predicate, Value};
 use matforge_loops::{Layout, Place, Port, Role};
 use matforge_plan::{Compiled, Goal, Overlap, OverlapKind, Signature, Target, compile};
 
-/// What a compiled function returns. After a failure nothing has been written.
+use crate::failures::{Checked, outcome, outcome_bits};
+
+/// What a compiled function returns, unless it is a [`Failure`](matforge_ir::Failure). After any of these
+/// but success, nothing has been written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(i32)]
 pub enum Status {
@@ -68,6 +71,8 @@ pub fn arguments<'a>(function: &'a Function) -> Vec<Argument<'a>> {
 
 /// Adds `function` to a module that has its triple and data layout, under the name `symbol`, for a CPU and
 /// its extra features as LLVM spells them. The IR is ready for code generation with no further passes.
+///
+/// If the graph has checks, the function returns 64 bits: the status, and above it the position that failed.
 pub fn define(
     module: Module,
     symbol: &str,
@@ -82,18 +87,21 @@ pub fn define(
         Argument::Scalar(_, element) => context.element(element),
         Argument::Input(_) | Argument::Result(_) => context.pointer(0),
     });
-    let defined = module.declare(symbol, context.int(32).function(&types.collect_vec()));
+    let returned = context.int(outcome_bits(function));
+    let defined = module.declare(symbol, returned.function(&types.collect_vec()));
     for (key, value) in [("target-cpu", cpu), ("target-features", features), ("probe-stack", "inline-asm")] {
         defined.set_attribute(key, Some(value));
     }
     let target =
         Target { machine: Machines::default().of(defined), goal: Goal::Speed, observes_flags: false };
-    let compiled = compile(&function.graph, &signature(function, aliasing), target)?;
+    let mut signature = signature(function, aliasing);
+    let checked = Checked::new(&function.graph, &mut signature);
+    let compiled = compile(&checked.graph, &signature, target)?;
 
     let builder = Builder::at_end(defined.add_block());
     let exit = |status: Status| {
         let block = defined.add_block();
-        Builder::at_end(block).return_value(context.int(32).constant(status as i64));
+        Builder::at_end(block).return_value(returned.constant(status as i64));
         block
     };
     let (mut symbols, mut operands, mut checks) = (vec![], vec![], vec![]);
@@ -134,13 +142,13 @@ pub fn define(
     }
     // Sizes that the graph never mentions are not the kernel's.
     symbols.truncate(compiled.plan.symbols);
-    emit(
+    let mut returns = emit(
         &builder,
         &compiled.kernel,
-        &[symbols, operands].concat(),
+        &[symbols, operands, checked.pointers(&builder)].concat(),
         Host::Standalone { out_of_memory: exit(Status::OutOfMemory) },
     );
-    builder.return_value(context.int(32).constant(Status::Success as i64));
+    builder.return_value(outcome(&builder, returns.pop(), returned));
     Ok((defined, compiled))
 }
 

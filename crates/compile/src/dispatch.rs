@@ -9,6 +9,8 @@ use matforge_ir::{Error, Function, Result};
 use matforge_llvm::inkwell::context::Context;
 use matforge_llvm::inkwell::module::{Linkage, Module};
 
+use crate::failures::{outcome_bits, outcome_symbol};
+
 /// The CPU of each version: SSE2, AVX2 and AVX-512.
 const CPUS: [&str; 3] = ["x86-64", "x86-64-v3", "x86-64-v4"];
 
@@ -32,8 +34,9 @@ pub(crate) fn define_versions<'a>(
         let types = version(&versions[0]).get_type().get_param_types();
         let parameters =
             types.iter().enumerate().map(|(n, ty)| format!("{} %p{n}", ty.print_to_string().to_string()));
-        entries += &entry(&function.name, &parameters.format(", ").to_string(), &versions);
-        choices += &choice(&function.name, &versions);
+        let (name, returned) = (outcome_symbol(function), format!("i{}", outcome_bits(function)));
+        entries += &entry(&name, &returned, &parameters.format(", ").to_string(), &versions);
+        choices += &choice(&name, &versions);
         symbols.extend(versions);
     }
     let text = format!(
@@ -55,21 +58,21 @@ pub(crate) fn define_versions<'a>(
 }
 
 /// The exported function, its pointer, and the stub that the pointer starts at.
-fn entry(name: &str, parameters: &str, versions: &[String; 3]) -> String {
+fn entry(name: &str, returned: &str, parameters: &str, versions: &[String; 3]) -> String {
     let declarations =
-        versions.iter().map(|symbol| format!("declare i32 @{symbol}({parameters})")).join("\n");
+        versions.iter().map(|symbol| format!("declare {returned} @{symbol}({parameters})")).join("\n");
     let jump = format!(
         "%chosen = load atomic ptr, ptr @{name}.chosen monotonic, align 8
-        %status = musttail call i32 %chosen({parameters})
-        ret i32 %status"
+        %status = musttail call {returned} %chosen({parameters})
+        ret {returned} %status"
     );
     format!(
         "{declarations}
         @{name}.chosen = internal global ptr @{name}.early, align 8
-        define i32 @{name}({parameters}) nounwind {{
+        define {returned} @{name}({parameters}) nounwind {{
           {jump}
         }}
-        define internal i32 @{name}.early({parameters}) nounwind {{
+        define internal {returned} @{name}.early({parameters}) nounwind {{
           call void @matforge.choose()
           {jump}
         }}\n"

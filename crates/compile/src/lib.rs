@@ -4,6 +4,7 @@
 mod build;
 mod define;
 mod dispatch;
+mod failures;
 mod header;
 mod link;
 mod names;
@@ -12,6 +13,7 @@ mod target;
 
 pub use build::{build, explain};
 pub use define::{Aliasing, Argument, Status, arguments, define};
+pub use failures::{outcome_bits, outcome_symbol};
 pub use header::header;
 pub use output::{Format, build_module};
 pub use target::{Target, TargetSpec};

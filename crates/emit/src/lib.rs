@@ -4,6 +4,7 @@
 mod arithmetic;
 mod convert;
 mod division;
+mod failures;
 mod fences;
 mod heap;
 mod math;

@@ -4,10 +4,11 @@ use itertools::Itertools;
 use matforge_ir::{Element, Op};
 use matforge_llvm::{Block, Builder, Context, Opcode, Predicate, Type, Value};
 use matforge_loops::Kernel;
-use matforge_loops::code::{self, Access, IndexOp, Inst, SCRATCH_ALIGNMENT, Ty};
+use matforge_loops::code::{self, Access, FAILURE_SPACE, IndexOp, Inst, SCRATCH_ALIGNMENT, Ty};
 
 use crate::arithmetic::{apply, constant};
 use crate::convert::carrier;
+use crate::failures::FirstFailure;
 use crate::heap::stack_memory;
 use crate::{HeapBlock, MAX_STACK_BYTES, fences, has_heap, vectors};
 
@@ -37,12 +38,14 @@ pub enum Host<'a> {
     },
 }
 
-/// Builds `kernel` at the builder's position, and returns the values that it returns.
+/// Builds `kernel` at the builder's position, and returns the values that it returns. If it has a result in
+/// [`FAILURE_SPACE`], the last is the least address there that failed.
 ///
 /// Unless the kernel [is straight](Kernel::is_straight), the builder must be at the end of a block, outside any loop.
 pub fn emit(builder: &Builder, kernel: &Kernel, arguments: &[Value], host: Host) -> Vec<Value> {
+    let failure = kernel.parameters.contains(&Ty::Pointer(FAILURE_SPACE)).then(|| FirstFailure::new(builder));
     let mut translator =
-        Translator { builder, kernel, arguments, host, values: vec![], loops: vec![], heap: None };
+        Translator { builder, kernel, arguments, host, values: vec![], loops: vec![], heap: None, failure };
     let fenced = fences::values_to_fence(kernel, builder.function());
     for (((inst, ty), uses), is_fenced) in kernel.code.iter().zip(kernel.use_counts()).zip(fenced) {
         let value = if uses > 0 { translator.translate(inst, *ty) } else { None };
@@ -53,7 +56,8 @@ pub fn emit(builder: &Builder, kernel: &Kernel, arguments: &[Value], host: Host)
     if let Some(heap) = translator.heap.take() {
         heap.free(builder);
     }
-    kernel.returns.iter().map(|&value| translator.value(value)).collect()
+    let returns = kernel.returns.iter().map(|&value| translator.value(value));
+    returns.chain(failure.map(|failure| failure.address(builder))).collect()
 }
 
 struct OpenLoop {
@@ -74,6 +78,7 @@ struct Translator<'a> {
     values: Vec<Option<Value>>,
     loops: Vec<OpenLoop>,
     heap: Option<HeapBlock>,
+    failure: Option<FirstFailure>,
 }
 
 impl Translator<'_> {
@@ -114,6 +119,10 @@ impl Translator<'_> {
                 let mask =
                     (0..result.lanes().unwrap_or(1)).map(|lane| Some(lane % access.count)).collect_vec();
                 vectors::shuffle(builder, [part, part], &mask)
+            }
+            Inst::Store(access, _) if self.kernel.ty(access.pointer) == Ty::Pointer(FAILURE_SPACE) => {
+                self.failure?.note(builder, operands[1], self.address(access), access.count);
+                return None;
             }
             Inst::Store(access, _) => {
                 vectors::store(builder, operands[1], self.address(access), access.alignment, access.count);

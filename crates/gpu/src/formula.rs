@@ -88,7 +88,9 @@ impl Formula {
         let other = other.into();
         match (operator, self.constant(), other.constant()) {
             (_, Some(a), Some(b)) => Self::Constant(operator.apply(a, b)),
-            (Mul | Min, _, Some(0)) | (Sub | Mul | Div | Rem | Min, Some(0), _) | (Rem, _, Some(1)) => 0.into(),
+            (Mul | Min, _, Some(0)) | (Sub | Mul | Div | Rem | Min, Some(0), _) | (Rem, _, Some(1)) => {
+                0.into()
+            }
             (Add | Sub | Max, _, Some(0)) | (Mul | Div, _, Some(1)) => self,
             (Add | Max, Some(0), _) | (Mul, Some(1), _) => other,
             (Min | Max, ..) if self == other => self,

@@ -29,6 +29,11 @@ pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Ve
     for (_, node) in graph.nodes() {
         let shape = node.ty.resolve(symbols);
         let operands = node.operands.iter().map(|operand| &arrays[operand.index()]).collect_vec();
+        if let Kind::Check(failure) = node.kind
+            && let Some(position) = operands[1].values.iter().position(|&failed| failed != Scalar::Int(0))
+        {
+            return Err(Error::Invalid(failure.at(position).to_string()));
+        }
         let element_at = |index: Vec<usize>| match &node.kind {
             Kind::Input(number) if inputs[*number].shape == shape => Ok(inputs[*number].at(index)),
             Kind::Input(number) => Err(Error::Invalid(format!(
@@ -47,6 +52,7 @@ pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Ve
                 let number = index.iter().zip(&shape).fold(0, |number, (at, extent)| number * extent + at);
                 Ok(Scalar::from_bits(bits[number], node.ty.element))
             }
+            Kind::Check(_) => Ok(operands[0].at(index)),
             Kind::Iota => Ok(Scalar::Int(index[0] as i128)),
             Kind::Broadcast(axes) => Ok(operands[0]
                 .at(axes.iter().zip(&operands[0].shape).map(|(&axis, extent)| index[axis] % extent))),

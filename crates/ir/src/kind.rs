@@ -3,7 +3,7 @@
 use std::ops::BitAnd;
 use std::sync::Arc;
 
-use crate::{Op, Order};
+use crate::{Failure, Op, Order};
 
 /// What an operation may do that can change how its result is rounded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -109,4 +109,6 @@ pub enum Kind {
     Reduce(Op, Vec<usize>, Freedom),
     /// Any product of two operands.
     Contract(Contraction, Freedom),
+    /// The first operand. The call fails if any truth value of the second, which has any shape, holds.
+    Check(Failure),
 }

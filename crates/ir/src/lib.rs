@@ -2,6 +2,7 @@
 //!
 //! This crate knows nothing of LLVM, memory layouts or targets.
 
+mod check;
 mod classify;
 mod complex;
 mod error;
@@ -17,6 +18,7 @@ mod scalar;
 mod types;
 mod verify;
 
+pub use check::Failure;
 pub use classify::{Classification, ContractionKind, IndexingMaps};
 pub use error::{Error, Result};
 pub use extent::{Extent, Formula, Linear};

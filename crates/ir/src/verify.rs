@@ -29,7 +29,7 @@ impl Graph {
             Kind::Input(_) | Kind::Constant(_) | Kind::Iota => Some(0),
             Kind::Elementwise(op, _) => op.arity(),
             Kind::Concatenate(_) => None,
-            Kind::Contract(..) => Some(2),
+            Kind::Contract(..) | Kind::Check(_) => Some(2),
             _ => Some(1),
         };
         require(operands.len() == count.unwrap_or(operands.len().max(1)), "wrong number of operands")?;
@@ -84,6 +84,7 @@ impl Graph {
                 require(without(&operands[0].shape, axes) == result.shape, "extents differ")
             }
             Kind::Contract(maps, _) => self.check_contraction(maps, node),
+            Kind::Check(_) => require(operands[0] == result, "types differ"),
         }
     }
 
@@ -109,6 +110,7 @@ fn check_elements(node: &Node, operands: &[&Type]) -> Verdict {
     let own = node.ty.element;
     let agree = match &node.kind {
         Kind::Elementwise(Op::External(_) | Op::Convert, _) => true,
+        Kind::Check(_) => operands[1].element == Element::Bool,
         Kind::Elementwise(Op::Compare(_), _) => own == Element::Bool && are(operands[0].element, operands),
         Kind::Elementwise(Op::Select, _) => operands[0].element == Element::Bool && are(own, &operands[1..]),
         Kind::Elementwise(Op::Complex, _) => own.is_complex() && are(own.part(), operands),

@@ -78,6 +78,11 @@ impl Function {
         Module(unsafe { LLVMGetGlobalParent(self.0.0) })
     }
 
+    /// What it returns.
+    pub fn return_type(self) -> Type {
+        Type(unsafe { LLVMGetReturnType(LLVMGlobalGetValueType(self.0.0)) })
+    }
+
     /// Its parameters.
     pub fn parameters(self) -> Vec<Value> {
         (0..unsafe { LLVMCountParams(self.0.0) })

@@ -124,6 +124,10 @@ pub enum Inst {
 /// The alignment of scratch memory and of each buffer in it: one cache line.
 pub const SCRATCH_ALIGNMENT: usize = 64;
 
+/// Memory that holds nothing. A kernel that stores truth values here returns the least address that was given
+/// a true one, or -1. Nothing loads from it, and no store writes a lane that is not an element.
+pub const FAILURE_SPACE: u32 = 77;
+
 impl Inst {
     /// The values that the instruction reads.
     pub fn operands(&self) -> SmallVec<[Value; 4]> {

@@ -74,7 +74,7 @@ impl Jit {
         unsafe {
             let entry = Entry {
                 direct: transmute::<*const (), unsafe extern "C" fn()>(direct?),
-                packed: transmute::<*const (), unsafe extern "C" fn(*const u64) -> i32>(packed?),
+                packed: transmute::<*const (), unsafe extern "C" fn(*const u64) -> u64>(packed?),
             };
             Ok(Kernel::from_raw(signature, entry, code))
         }
@@ -84,12 +84,13 @@ impl Jit {
 fn add_packed_entry(direct: matforge_llvm::Function) {
     const WORD: usize = size_of::<u64>();
     let (module, context) = (direct.module(), direct.module().context());
-    let packed = module.declare(PACKED, context.int(32).function(&[context.pointer(0)]));
+    let packed = module.declare(PACKED, context.int(64).function(&[context.pointer(0)]));
     let (builder, words) = (Builder::at_end(packed.add_block()), packed.parameters()[0]);
     let arguments = direct.parameters().into_iter().enumerate().map(|(index, parameter)| {
         builder.load(parameter.ty(), builder.offset(words, builder.index((index * WORD) as i64)), WORD)
     });
-    builder.return_value(builder.call(direct.0, context.int(32), &arguments.collect_vec()));
+    let outcome = builder.call(direct.0, direct.return_type(), &arguments.collect_vec());
+    builder.return_value(builder.resize(outcome, context.int(64)));
 }
 
 /// The target of this name, if this CPU can run its code.

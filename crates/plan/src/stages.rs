@@ -5,6 +5,7 @@
 
 use itertools::Itertools;
 use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Op, Order, Scalar, Type};
+use matforge_loops::code::FAILURE_SPACE;
 use matforge_loops::{Buffer, Expr, Home, Index, Layout, Place, Port, Read, Role, Stage, Sum};
 
 use crate::candidates::fastest_axis;
@@ -86,7 +87,10 @@ impl Former<'_> {
     /// Adds the stages that fill `buffer` with a node, after the stages that they need.
     fn compute(&mut self, id: NodeId, buffer: usize) {
         self.fill(id, buffer, None);
-        self.computed[id.index()].get_or_insert(buffer);
+        let role = &self.program.buffers[buffer].role;
+        if !matches!(role, Role::Output(Place::Memory { address_space: FAILURE_SPACE, .. })) {
+            self.computed[id.index()].get_or_insert(buffer);
+        }
     }
 
     /// The same for the part of `buffer` that starts at `corner`, or for all of it.

@@ -176,7 +176,7 @@ impl Orienter<'_> {
                 let maps = Contraction { operands: [a_map, b_map], result: compose(&maps.result, axes) };
                 self.new.contract(maps, *freedom, [a, b])
             }
-            Kind::Constant(_) | Kind::Iota | Kind::Slice(_) | Kind::Concatenate(_) | Kind::Reduce(..) => {
+            _ => {
                 let operands = node
                     .operands
                     .iter()

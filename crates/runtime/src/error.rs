@@ -1,6 +1,8 @@
 //! The ways in which a call fails.
 
-/// Why a kernel was not run. No result has been written.
+use crate::Failure;
+
+/// Why a call failed. No result has been written, unless the error is [`CallError::Failed`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum CallError {
@@ -36,6 +38,14 @@ pub enum CallError {
     /// `min` or `max` was taken along an axis of size 0.
     #[error("`min` or `max` of an axis of size 0")]
     EmptyReduction,
+    /// The values of the inputs admit no result. The results may hold anything.
+    #[error("{}", failure.at(*position))]
+    Failed {
+        /// What is wrong with them.
+        failure: Failure,
+        /// The first matrix or index that is wrong, counted in row-major order.
+        position: usize,
+    },
 }
 
 impl CallError {
@@ -43,17 +53,18 @@ impl CallError {
         Self::Argument { parameter: parameter.name.clone(), problem }
     }
 
-    /// Reads what a compiled function returned.
+    /// Reads what a compiled function returned: its status, and above it the position of a [`Failure`].
     #[inline]
-    pub(crate) fn check(status: i32) -> Result<(), Self> {
-        if status == 0 { Ok(()) } else { Err(Self::from_status(status)) }
+    pub(crate) fn check(outcome: u64) -> Result<(), Self> {
+        if outcome as i32 == 0 { Ok(()) } else { Err(Self::from_outcome(outcome)) }
     }
 
     #[cold]
-    fn from_status(status: i32) -> Self {
-        match status {
-            1 => Self::OutOfMemory,
-            3 => Self::EmptyReduction,
+    fn from_outcome(outcome: u64) -> Self {
+        match (outcome as i32, Failure::from_status(outcome as i32)) {
+            (_, Some(failure)) => Self::Failed { failure, position: (outcome >> 32) as usize },
+            (1, _) => Self::OutOfMemory,
+            (3, _) => Self::EmptyReduction,
             _ => Self::Shape("a size is too large".to_owned()),
         }
     }

@@ -17,8 +17,8 @@ type PerParameter<T> = SmallVec<[T; 8]>;
 pub struct Entry {
     /// `int NAME(sizes, inputs, results)`. The real type depends on the signature.
     pub direct: unsafe extern "C" fn(),
-    /// Calls `direct`, with each argument read from the start of one word.
-    pub packed: unsafe extern "C" fn(*const u64) -> i32,
+    /// Calls `direct`, with each argument read from the start of one word. Its status is in the low 32 bits.
+    pub packed: unsafe extern "C" fn(*const u64) -> u64,
 }
 
 /// A compiled function. Clones share its code, which is freed with the last of them.

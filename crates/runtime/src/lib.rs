@@ -20,7 +20,7 @@ pub use element::Primitive;
 pub use error::CallError;
 pub use half::{bf16, f16};
 pub use kernel::{Bound, Entry, Kernel};
-pub use matforge_ir::{Element, Extent, Formula, Order, Parameter, Scalar, Stride, Type};
+pub use matforge_ir::{Element, Extent, Failure, Formula, Order, Parameter, Scalar, Stride, Type};
 pub use num_complex::Complex;
 pub use operands::{Fixed, Input, Output};
 pub use signature::Signature;

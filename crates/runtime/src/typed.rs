@@ -117,13 +117,14 @@ macro_rules! tuples {
         }
 
         impl<$($type: Argument),+> Typed<($($type,)+)> {
-            /// Runs the kernel. It fails only if there is no memory for large temporaries.
+            /// Runs the kernel. It fails if there is no memory for large temporaries, or with [`CallError::Failed`].
             #[inline]
             #[allow(clippy::too_many_arguments)]
             pub fn call(&self, $($name: $type::Borrowed<'_>),+) -> Result<(), CallError> {
-                // SAFETY: `Kernel::typed` checked that this is the function's type.
+                // SAFETY: `Kernel::typed` checked that this is the function's type. One that returns 32 bits
+                // does so in the same register, and has no status for which the others are read.
                 CallError::check(unsafe {
-                    let function: unsafe extern "C" fn($($type::Passed),+) -> i32 =
+                    let function: unsafe extern "C" fn($($type::Passed),+) -> u64 =
                         mem::transmute(self.kernel.entry.direct);
                     function($($type::pass($name)),+)
                 })

@@ -3,7 +3,7 @@
 mod eigen;
 
 use itertools::Itertools;
-use matforge_ir::{Element, Error, Extent, Function, Order, Parameter, Result};
+use matforge_ir::{Element, Error, Extent, Failure, Function, Order, Parameter, Result};
 
 use crate::{Argument, Status, arguments, names};
 
@@ -22,15 +22,18 @@ const PREAMBLE: &str = "\
 #include <stdint.h>
 ";
 
-const STATUSES: [(Status, &str, &str); 4] = [
-    (Status::Success, "SUCCESS", "The results are written."),
-    (Status::OutOfMemory, "OUT_OF_MEMORY", "There was no memory for temporaries."),
+const STATUSES: [(i32, &str, &str); 7] = [
+    (Status::Success as i32, "SUCCESS", "The results are written."),
+    (Status::OutOfMemory as i32, "OUT_OF_MEMORY", "There was no memory for temporaries."),
     (
-        Status::InvalidSize,
+        Status::InvalidSize as i32,
         "INVALID_SIZE",
         "A size is negative, a leading dimension too small, or a shape wrong.",
     ),
-    (Status::EmptyReduction, "EMPTY_REDUCTION", "min or max was taken along an axis of size 0."),
+    (Status::EmptyReduction as i32, "EMPTY_REDUCTION", "min or max was taken along an axis of size 0."),
+    (Failure::IndexOutOfBounds as i32, "INDEX_OUT_OF_BOUNDS", "An index lies outside its axis."),
+    (Failure::Singular as i32, "SINGULAR", "A matrix has a zero pivot."),
+    (Failure::NotPositiveDefinite as i32, "NOT_POSITIVE_DEFINITE", "A matrix is not positive definite."),
 ];
 
 /// The text of a header for what [`build`](crate::build) makes of these functions.
@@ -40,9 +43,7 @@ pub fn header(functions: &[Function]) -> Result<String> {
     names::check(functions)?;
     let statuses = STATUSES
         .iter()
-        .map(|&(status, name, meaning)| {
-            format!("    /** {meaning} */\n    MATFORGE_{name} = {}", status as i32)
-        })
+        .map(|&(status, name, meaning)| format!("    /** {meaning} */\n    MATFORGE_{name} = {status}"))
         .join(",\n");
     let declarations: Vec<String> = functions.iter().map(declaration).try_collect()?;
     // Declarations may be repeated, so they need no guard.
@@ -50,7 +51,7 @@ pub fn header(functions: &[Function]) -> Result<String> {
         r#"{PREAMBLE}
 #ifndef MATFORGE_STATUS_DEFINED
 #define MATFORGE_STATUS_DEFINED
-/** What every function returns. After a failure nothing has been written. */
+/** What every function returns. After 1 to 3 nothing has been written; after the others, anything. */
 enum matforge_status {{
 {statuses}
 }};

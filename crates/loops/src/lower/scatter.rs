@@ -8,7 +8,7 @@ use super::registers::{Registers, assemble};
 use super::view::Key;
 use crate::Assembly;
 use crate::builder::Builder;
-use crate::code::Value;
+use crate::code::{FAILURE_SPACE, Ty, Value};
 
 /// The leading `count` lanes of `value` go to `start` and on.
 struct Store {
@@ -33,6 +33,9 @@ pub fn scatter(
     let elements = tile.vectors.iter().flat_map(|(_, keys)| keys.iter().flatten().map(|&key| (key, true)));
     let slots =
         elements.chain(padding.iter().map(|&key| (key, false))).sorted_unstable().dedup().collect_vec();
+    // Pieces are stored with spare lanes, which would count as failures.
+    let is_failure = |&((pointer, _), _): &Slot| builder.kernel.ty(pointer) == Ty::Pointer(FAILURE_SPACE);
+    let assembly = if slots.first().is_some_and(is_failure) { Assembly::Shuffles } else { assembly };
     let mut stores = vec![];
     for run in slots.chunk_by(|(a, _), (b, _)| *b == (a.0, a.1 + 1)) {
         let mut scatterer = Scatterer { builder, tile, run, width, stores: &mut stores, had_choice };
