@@ -114,6 +114,49 @@ pub enum Step {
     Return,
     Barrier,
     Wave(Collective),
+    WarpGroup(Box<SharedProduct>),
+    Asynchronous(Asynchronous),
+}
+
+/// What one thread asks of Hopper's asynchronous units. `to` and `barrier` hold addresses in shared memory.
+pub enum Asynchronous {
+    Initialize {
+        barrier: Register,
+        count: Register,
+    },
+    /// Also makes the phase wait for `bytes` more to be copied.
+    Arrive {
+        barrier: Register,
+        bytes: Register,
+    },
+    AwaitPhase {
+        barrier: Register,
+        parity: Register,
+    },
+    CopyTile {
+        to: Register,
+        map: Register,
+        place: Vec<Register>,
+        barrier: Register,
+    },
+    CommitProducts,
+    AwaitProducts {
+        left: Register,
+    },
+}
+
+/// A product of 64 rows by four warps, whose factors are in shared memory. The lists are for A, B and the sum.
+pub struct SharedProduct {
+    pub columns: usize,
+    pub depth: usize,
+    pub formats: [Format; 3],
+    pub descriptors: [Register; 2],
+    pub signs: [Register; 2],
+    /// Neighbours in memory are along M or N, not along K.
+    pub are_transposed: [Register; 2],
+    pub keeps_sum: Register,
+    pub c: Vec<Register>,
+    pub d: Vec<Register>,
 }
 
 /// What the lanes of a wave do together.

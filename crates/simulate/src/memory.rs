@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use matforge_ir::Error;
 
-use crate::code::{Source, WAVE};
+use crate::TensorMap;
+use crate::code::{Cell, Source};
+use crate::order::{Access, FIRST_COPIER, FIRST_WARP_GROUP, Observer};
 
 /// Where shared and private memory lie among generic addresses.
 pub(crate) const SHARED_WINDOW: u64 = 1 << 38;
@@ -13,6 +15,8 @@ pub(crate) const PRIVATE_WINDOW: u64 = 1 << 39;
 const BUFFER_SHIFT: u32 = 40;
 /// The unused bytes between two shared or private variables.
 const GAP: u64 = 1024;
+/// Warp-group products read shared memory in pieces of this size.
+const PIECE: usize = 16;
 
 /// Stands for the source of a byte that nothing has written.
 pub(crate) const UNWRITTEN: Source = Source::MAX;
@@ -24,6 +28,7 @@ pub(crate) type Fault = String;
 #[derive(Default)]
 pub struct Memory {
     buffers: Vec<Region>,
+    tensor_maps: Vec<(u64, TensorMap)>,
     /// Advances at every barrier, and with every group.
     pub(crate) clock: u32,
 }
@@ -39,90 +44,63 @@ impl Memory {
         self.add(name, vec![0xff; length], Some(vec![History::UNWRITTEN; length]), alignment)
     }
 
-    /// Adds a buffer that kernels may read and write.
-    pub fn in_out(&mut self, name: &str, bytes: &[u8], alignment: usize) -> u64 {
-        let history = History { undefined_by: 0, ..History::UNWRITTEN };
-        self.add(name, bytes.to_vec(), Some(vec![history; bytes.len()]), alignment)
+    /// Describes an array to the copy engine, and returns what to pass for it. It refuses what NVIDIA's driver does.
+    pub fn tensor_map(&mut self, map: TensorMap) -> Result<u64, Error> {
+        let rank = map.sizes.len();
+        let is_valid = (1..=5).contains(&rank)
+            && (map.strides.len(), map.tile.len()) == (rank - 1, rank)
+            && map.address.is_multiple_of(16)
+            && map.sizes.iter().all(|size| (1..=1 << 32).contains(size))
+            && map.strides.iter().all(|&stride| stride.is_multiple_of(16) && stride < 1 << 40)
+            && map.tile.iter().all(|size| (1..=256).contains(size))
+            && map.tile[0] as usize * map.element_bytes == 128;
+        if !is_valid {
+            return Err(Error::Invalid(format!("the copy engine cannot move {map:?}")));
+        }
+        let address = self.input("a tensor map", &[], 64);
+        self.tensor_maps.push((address, map));
+        Ok(address)
     }
 
-    /// The buffer at an address. It is an error if some byte of it was never written.
-    pub fn read(&self, address: u64) -> Result<&[u8], Error> {
+    pub(crate) fn tensor_map_at(&self, address: u64) -> Option<TensorMap> {
+        self.tensor_maps.iter().find(|map| map.0 == address).map(|map| map.1.clone())
+    }
+
+    /// The buffer at an address. It is an error unless just those bytes were written that are not 0 in `wanted`.
+    pub fn read(&self, address: u64, wanted: &[u8]) -> Result<&[u8], Error> {
         let buffer = self.buffers.iter().find(|buffer| buffer.start == address);
         let buffer = buffer.ok_or_else(|| Error::Invalid(format!("no buffer starts at {address:#x}")))?;
-        match buffer.history.iter().flatten().position(|byte| byte.undefined_by != 0) {
-            Some(byte) => Err(Error::Invalid(format!("byte {byte} of {} was never written", buffer.name))),
-            None => Ok(&buffer.bytes),
-        }
+        let mut bytes = buffer.history.iter().flatten().zip(wanted);
+        let Some(byte) = bytes.position(|(byte, &wanted)| (byte.undefined_by == 0) != (wanted != 0)) else {
+            return Ok(&buffer.bytes);
+        };
+        let problem =
+            if wanted[byte] == 0 { "is between its elements, but was written" } else { "was never written" };
+        Err(Error::Invalid(format!("byte {byte} of {} {problem}", buffer.name)))
     }
 
     fn add(&mut self, name: &str, bytes: Vec<u8>, history: Option<Vec<History>>, alignment: usize) -> u64 {
         let start = ((self.buffers.len() as u64 + 1) << BUFFER_SHIFT) + alignment as u64;
-        self.buffers.push(Region { name: format!("`{name}`"), start, bytes, history });
+        self.buffers.push(Region {
+            name: format!("`{name}`"),
+            start,
+            bytes,
+            history,
+            product_reads: Vec::new(),
+        });
         start
     }
 
-    /// The buffer that is nearest to an address.
-    pub(crate) fn near(&mut self, address: u64) -> Option<&mut Region> {
+    /// Finds some bytes in the buffer that is nearest to their address.
+    pub(crate) fn locate(&mut self, address: u64, length: usize, alignment: u64) -> Located<'_> {
         let number = ((address >> (BUFFER_SHIFT - 1)) + 1) >> 1;
-        self.buffers.get_mut((number as usize).checked_sub(1)?)
+        locate(self.buffers.get_mut((number as usize).wrapping_sub(1)), address, length, alignment)
     }
 
     pub(crate) fn tick(&mut self) -> u32 {
         self.clock += 1;
         self.clock
     }
-}
-
-/// A thread of the current group, and the times before which it is sure to see what others did.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Observer {
-    pub thread: u16,
-    /// For other groups: the start of the launch.
-    pub launch: u32,
-    /// The start of its group.
-    pub start: u32,
-    /// For its group.
-    pub group: u32,
-    /// For its wave.
-    pub wave: u32,
-}
-
-impl Observer {
-    fn follows(&self, earlier: Access) -> bool {
-        if earlier.time < self.start {
-            return earlier.time < self.launch;
-        }
-        earlier.time < self.group
-            || earlier.thread == self.thread && !earlier.has_company
-            || earlier.time < self.wave && self.shares_wave(earlier)
-    }
-
-    fn shares_wave(&self, other: Access) -> bool {
-        usize::from(other.thread) / WAVE == usize::from(self.thread) / WAVE
-    }
-
-    fn race(&self, earlier: Access, deed: &str) -> String {
-        match earlier {
-            Access::PENDING => "a cp.async that has not been waited for writes it".to_owned(),
-            _ if earlier.time < self.start => format!("another group {deed} it"),
-            _ if earlier.has_company => format!("several threads {deed} it, with no barrier since"),
-            _ => format!("thread {} {deed} it, with no barrier since", earlier.thread),
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-struct Access {
-    time: u32,
-    thread: u16,
-    /// Other lanes of the thread's wave did the same.
-    has_company: bool,
-}
-
-impl Access {
-    const NONE: Self = Self { time: 0, thread: 0, has_company: false };
-    /// An asynchronous write, which no thread follows.
-    const PENDING: Self = Self { time: u32::MAX, thread: 0, has_company: true };
 }
 
 #[derive(Clone, Copy)]
@@ -136,6 +114,20 @@ impl History {
     const UNWRITTEN: Self = Self { write: Access::NONE, read: Access::NONE, undefined_by: UNWRITTEN };
 }
 
+pub(crate) type Located<'a> = Result<(&'a mut Region, Range<usize>), Fault>;
+
+fn locate(region: Option<&mut Region>, address: u64, length: usize, alignment: u64) -> Located<'_> {
+    let region = region.ok_or_else(|| format!("out of bounds: nothing is near the address {address:#x}"))?;
+    let (offset, name, size) = (address.wrapping_sub(region.start) as i64, &region.name, region.bytes.len());
+    if offset < 0 || offset as usize + length > size {
+        return Err(format!("out of bounds: {length} bytes at {offset} in {name}, which has {size}"));
+    }
+    if address & (alignment - 1) != 0 {
+        return Err(format!("misaligned: byte {offset} of {name} is not aligned to {alignment}"));
+    }
+    Ok((region, offset as usize..offset as usize + length))
+}
+
 /// A buffer or a variable.
 #[derive(Clone)]
 pub(crate) struct Region {
@@ -144,6 +136,8 @@ pub(crate) struct Region {
     pub bytes: Vec<u8>,
     /// One for each byte, unless the region is read-only.
     history: Option<Vec<History>>,
+    /// For each piece, when each warp group's products last read it. Empty until one does.
+    product_reads: Vec<[u32; FIRST_COPIER - FIRST_WARP_GROUP]>,
 }
 
 impl Region {
@@ -152,25 +146,25 @@ impl Region {
         let end = regions.last().map_or(window, |last| last.start + last.bytes.len() as u64);
         let start = (end + GAP).next_multiple_of(2 * alignment) + alignment;
         let (bytes, history) = (vec![0xff; length], Some(vec![History::UNWRITTEN; length]));
-        regions.push(Self { name, start, bytes, history });
+        regions.push(Self { name, start, bytes, history, product_reads: Vec::new() });
         start
     }
 
-    /// The variable that is nearest to an address.
-    pub fn near(regions: &mut [Self], address: u64) -> Option<&mut Self> {
-        regions.iter_mut().rev().find(|region| region.start <= address + GAP / 2)
+    /// Finds some bytes in the variable that is nearest to their address.
+    pub fn locate(regions: &mut [Self], address: u64, length: usize, alignment: u64) -> Located<'_> {
+        locate(
+            regions.iter_mut().rev().find(|region| region.start <= address + GAP / 2),
+            address,
+            length,
+            alignment,
+        )
     }
 
-    pub fn locate(&self, address: u64, length: usize, alignment: u64) -> Result<Range<usize>, Fault> {
-        let offset = address.wrapping_sub(self.start) as i64;
-        if offset < 0 || offset as usize + length > self.bytes.len() {
-            let (name, size) = (&self.name, self.bytes.len());
-            return Err(format!("out of bounds: {length} bytes at {offset} in {name}, which has {size}"));
-        }
-        if address & (alignment - 1) != 0 {
-            return Err(format!("misaligned: byte {offset} of {} is not aligned to {alignment}", self.name));
-        }
-        Ok(offset as usize..offset as usize + length)
+    /// `reader` takes the blame for bytes that were never written.
+    pub fn element(&self, range: Range<usize>, reader: Source) -> Cell {
+        let bits = self.bytes[range.clone()].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let undefined_by = self.undefined_by(range);
+        Cell { bits, undefined_by: if undefined_by == UNWRITTEN { reader } else { undefined_by } }
     }
 
     /// What made some of these bytes undefined, or else 0.
@@ -178,18 +172,40 @@ impl Region {
         self.history.as_ref().map_or(0, |all| all[range].iter().fold(0, |a, byte| a.max(byte.undefined_by)))
     }
 
+    fn check_read(&self, range: Range<usize>, reader: &Observer) -> Result<(), Fault> {
+        let history = self.history.as_ref().map_or(&[][..], |all| &all[range.clone()]);
+        match range.zip(history).find(|(_, byte)| !reader.follows(byte.write)) {
+            Some((offset, byte)) => Err(format!(
+                "race in reading byte {offset} of {}: {}",
+                self.name,
+                reader.race(byte.write, "wrote")
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks and records a read by an asynchronous product.
+    pub fn note_product_read(
+        &mut self,
+        range: Range<usize>,
+        reader: &Observer,
+        warp_group: usize,
+        time: u32,
+    ) -> Result<(), Fault> {
+        self.product_reads.resize(self.bytes.len().div_ceil(PIECE), [0; _]);
+        self.product_reads[range.start / PIECE][warp_group] = time;
+        self.check_read(range, reader)
+    }
+
     /// Checks and records a read.
     pub fn note_read(&mut self, range: Range<usize>, reader: &Observer, time: u32) -> Result<(), Fault> {
+        self.check_read(range.clone(), reader)?;
         let Some(history) = &mut self.history else { return Ok(()) };
-        for (offset, byte) in range.clone().zip(&mut history[range]) {
-            if !reader.follows(byte.write) {
-                let cause = reader.race(byte.write, "wrote");
-                return Err(format!("race in reading byte {offset} of {}: {cause}", self.name));
-            }
+        for byte in &mut history[range] {
             // Between barriers the waves run in turn, so a read by an earlier one races with every write that
             // this read does, and is the one to keep.
             let is_ordered = reader.follows(byte.read);
-            if is_ordered || byte.read.time >= reader.start && reader.shares_wave(byte.read) {
+            if is_ordered || byte.read.time >= reader.start && reader.wave() == byte.read.agent() {
                 byte.read = Access { time, thread: reader.thread, has_company: !is_ordered };
             }
         }
@@ -206,6 +222,18 @@ impl Region {
         time: Option<u32>,
     ) -> Result<(), Fault> {
         let Some(history) = &mut self.history else { return Err(format!("{} is read-only", self.name)) };
+        let mut reads = self
+            .product_reads
+            .get(start / PIECE)
+            .into_iter()
+            .flatten()
+            .zip(&writer.seen.0[FIRST_WARP_GROUP..]);
+        if reads.any(|(&read, &seen)| read != 0 && read >= seen) {
+            return Err(format!(
+                "race in writing byte {start} of {}: a wgmma that has not been waited for reads it",
+                self.name
+            ));
+        }
         let access =
             time.map_or(Access::PENDING, |time| Access { time, thread: writer.thread, has_company: false });
         for (offset, &new) in (start..).zip(bytes) {
@@ -225,10 +253,10 @@ impl Region {
         Ok(())
     }
 
-    /// Makes a pending write the writer's own.
-    pub fn complete(&mut self, range: Range<usize>, writer: &Observer, time: u32) {
+    /// Makes a write that of `thread`, at `time`.
+    pub fn complete(&mut self, range: Range<usize>, thread: u16, time: u32) {
         for byte in self.history.iter_mut().flat_map(|history| &mut history[range.clone()]) {
-            byte.write = Access { time, thread: writer.thread, has_company: false };
+            byte.write = Access { time, thread, has_company: false };
         }
     }
 }

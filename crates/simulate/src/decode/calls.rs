@@ -17,7 +17,7 @@ impl Decoder<'_> {
                     registers.truncate(self.widths(call.ty()).len());
                     Ok(registers)
                 }
-                _ if is_nvidia => Err(self.unsupported()),
+                text if is_nvidia => self.nvidia_assembly(text, &constraints, call),
                 text => self.amd_assembly(text, &constraints, call),
             };
         }

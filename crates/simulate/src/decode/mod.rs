@@ -7,6 +7,7 @@ mod access;
 mod amd;
 mod arithmetic;
 mod calls;
+mod hopper;
 mod nvidia;
 mod values;
 

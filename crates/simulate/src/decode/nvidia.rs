@@ -51,6 +51,7 @@ impl Decoder<'_> {
                 self.push(Step::Wave(Collective::LoadMatrices { pointer, is_transposed, to: to.clone() }));
                 Ok(self.pack(&to, 16, call.ty()))
             }
+            ["internal", "addrspace", "wrap"] => self.value(call.operand(0)),
             ["mma", shape, "row", "col", ref types @ ..] => self.mma(shape, types, call),
             _ => Err(self.unsupported()),
         }

@@ -50,8 +50,9 @@ pub fn perform(collective: &Collective, lanes: &mut [&mut Thread], group: &mut G
             lanes.iter_mut().for_each(|thread| thread.set(to, cell));
         }
         Collective::Barrier => {
-            let time = group.global.tick();
-            lanes.iter_mut().for_each(|thread| thread.observer.wave = time);
+            let (time, seen) = (group.global.tick(), super::seen_by_any(lanes));
+            lanes.iter_mut().for_each(|thread| thread.observer.seen = seen);
+            lanes.iter_mut().for_each(|thread| thread.observer.seen.0[thread.observer.wave()] = time);
         }
     }
     Ok(())

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 use std::mem::take;
-use std::ops::Range;
 
 use super::Group;
 use crate::code::{Cell, Code, Edge, Operation, Pointer, Register, Source, Step, Transfer};
-use crate::memory::{Fault, Observer, PRIVATE_WINDOW, Region, SHARED_WINDOW, UNWRITTEN};
+use crate::memory::{Fault, Located, PRIVATE_WINDOW, Region, SHARED_WINDOW, UNWRITTEN};
+use crate::order::{Clock, FIRST_WARP_GROUP, Observer};
 
 /// The generic address and the length of what a `cp.async` writes.
 type Destination = (u64, usize);
@@ -20,6 +20,9 @@ pub struct Thread {
     pub has_unreleased: bool,
     /// The time of its last barrier that ordered memory, which an acquire fence lets it rely on.
     last_barrier: u32,
+    /// The time just after its last warp-group product, and the same for each batch that is committed.
+    pub last_product: u32,
+    pub committed_products: VecDeque<u32>,
     registers: Vec<Cell>,
     private: Vec<Region>,
     uncommitted: Vec<Destination>,
@@ -74,13 +77,20 @@ impl Thread {
         format!("thread {}: {fault} at\n    {instruction}", self.observer.thread)
     }
 
-    /// `time` is given if the barrier orders memory.
-    pub fn pass_barrier(&mut self, code: &Code, time: Option<u32>) {
+    /// `time` is given if the barrier orders memory. `seen` is what the threads at it have seen between them.
+    pub fn pass_barrier(&mut self, code: &Code, time: Option<u32>, seen: &Clock) {
         self.last_barrier = time.unwrap_or(self.last_barrier);
         if !code.needs_fences {
-            self.observer.group = self.last_barrier;
+            self.observer.seen = *seen;
+            self.acquire();
         }
         self.next += 1;
+    }
+
+    fn acquire(&mut self) {
+        self.observer.seen.0[..FIRST_WARP_GROUP]
+            .iter_mut()
+            .for_each(|seen| *seen = self.last_barrier.max(*seen));
     }
 
     /// Runs up to the next step that needs other threads, or to the end.
@@ -126,7 +136,7 @@ impl Thread {
                 Step::Fence { releases, acquires } => {
                     self.has_unreleased &= !releases;
                     if *acquires {
-                        self.observer.group = self.last_barrier;
+                        self.acquire();
                     }
                 }
                 Step::Branch { on, cases, otherwise } => {
@@ -137,7 +147,12 @@ impl Thread {
                     );
                     continue;
                 }
-                Step::Return | Step::Barrier | Step::Wave(_) => return Ok(()),
+                Step::Asynchronous(step) => {
+                    if !group.asynchronous(step, self)? {
+                        return Ok(());
+                    }
+                }
+                Step::Return | Step::Barrier | Step::Wave(_) | Step::WarpGroup(_) => return Ok(()),
             }
             self.next += 1;
         }
@@ -164,7 +179,7 @@ impl Thread {
         let (region, range) = locate(&mut self.private, group, address, element_bytes * to.len(), alignment)?;
         region.note_read(range.clone(), &self.observer, time)?;
         for (&register, start) in to.iter().zip(range.step_by(element_bytes)) {
-            self.registers[register as usize] = element(region, start..start + element_bytes, source);
+            self.registers[register as usize] = region.element(start..start + element_bytes, source);
         }
         self.has_unreleased |= (SHARED_WINDOW..PRIVATE_WINDOW).contains(&address);
         Ok(())
@@ -204,7 +219,7 @@ impl Thread {
             (self.address(transfer.pointer, group.code)?, self.defined(operand, group.code)?);
         let (region, range) =
             locate(&mut self.private, group, address, transfer.element_bytes, transfer.alignment)?;
-        let old = element(region, range.clone(), UNWRITTEN);
+        let old = region.element(range.clone(), UNWRITTEN);
         let new = operation([old.bits, operand, 0]).filter(|_| old.undefined_by == 0);
         let new = new.ok_or("atomic update of uninitialised memory")?;
         region.bytes[range].copy_from_slice(&new.to_le_bytes()[..transfer.element_bytes]);
@@ -243,7 +258,7 @@ impl Thread {
         let (count, time) = (self.committed.len().saturating_sub(left), group.global.clock);
         for (address, length) in self.committed.drain(..count).flatten() {
             let (region, range) = locate(&mut self.private, group, address, length, 1)?;
-            region.complete(range, &self.observer, time);
+            region.complete(range, self.observer.thread, time);
         }
         Ok(())
     }
@@ -257,26 +272,16 @@ fn apply(operation: &Operation, [a, b, c]: [Cell; 3], source: Source) -> Cell {
     }
 }
 
-/// `reader` takes the blame for bytes that were never written.
-fn element(region: &Region, range: Range<usize>, reader: Source) -> Cell {
-    let bits = region.bytes[range.clone()].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    let undefined_by = region.undefined_by(range);
-    Cell { bits, undefined_by: if undefined_by == UNWRITTEN { reader } else { undefined_by } }
-}
-
 fn locate<'a>(
     private: &'a mut [Region],
     group: &'a mut Group,
     address: u64,
     length: usize,
     alignment: u64,
-) -> Result<(&'a mut Region, Range<usize>), Fault> {
-    let region = match address {
-        SHARED_WINDOW..PRIVATE_WINDOW => Region::near(&mut group.shared, address),
-        PRIVATE_WINDOW..WINDOWS_END => Region::near(private, address),
-        _ => group.global.near(address),
-    };
-    let region = region.ok_or_else(|| format!("out of bounds: nothing is near the address {address:#x}"))?;
-    let range = region.locate(address, length, alignment)?;
-    Ok((region, range))
+) -> Located<'a> {
+    match address {
+        SHARED_WINDOW..PRIVATE_WINDOW => Region::locate(&mut group.shared, address, length, alignment),
+        PRIVATE_WINDOW..WINDOWS_END => Region::locate(private, address, length, alignment),
+        _ => group.global.locate(address, length, alignment),
+    }
 }
