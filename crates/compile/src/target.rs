@@ -1,15 +1,10 @@
 //! Finds the triple and the CPU that a user's words name.
 
-use std::sync::Once;
-
 use matforge_ir::{Error, Result};
-use matforge_llvm::Cpu;
-use matforge_llvm::inkwell::OptimizationLevel;
 use matforge_llvm::inkwell::context::Context;
 use matforge_llvm::inkwell::module::Module;
-use matforge_llvm::inkwell::targets::{
-    self, CodeModel, InitializationConfig, RelocMode, TargetMachine, TargetTriple,
-};
+use matforge_llvm::inkwell::targets::{TargetMachine, TargetTriple};
+use matforge_llvm::{Cpu, initialize_targets};
 
 /// Where a CPU's name is looked up when neither the module's triple nor the host's knows it.
 const OTHER_TRIPLES: [&str; 5] = [
@@ -53,7 +48,7 @@ impl TargetSpec {
 
     /// Replaces a module's target. With neither a CPU nor a triple it keeps its own, or takes the host's triple.
     pub fn retarget(&self, module: &Module) -> Result<()> {
-        initialize();
+        initialize_targets();
         let handle = matforge_llvm::Module::from(module);
         let own = handle.triple();
         if *self == Self::default() && !own.is_empty() {
@@ -79,7 +74,7 @@ impl TargetSpec {
 
     /// Tries the triple `own` first, unless the user gave one.
     fn resolve_near(&self, own: &str) -> Result<Target> {
-        initialize();
+        initialize_targets();
         let (cpu, features) = match self.cpu.as_deref() {
             Some("native") => (
                 TargetMachine::get_host_cpu_name().to_string(),
@@ -117,19 +112,7 @@ impl Target {
 
     /// LLVM's generator of position-independent code for this target.
     pub fn machine(&self) -> Result<TargetMachine> {
-        initialize();
-        let triple = TargetTriple::create(&self.triple);
-        let (level, relocations) = (OptimizationLevel::Default, RelocMode::PIC);
-        let machine = targets::Target::from_triple(&triple).ok().and_then(|target| {
-            target.create_target_machine(
-                &triple,
-                &self.cpu,
-                &self.features,
-                level,
-                relocations,
-                CodeModel::Default,
-            )
-        });
+        let machine = matforge_llvm::machine(&self.triple, &self.cpu, &self.features);
         machine.ok_or_else(|| Error::Unsupported(format!("LLVM cannot generate code for {}", self.triple)))
     }
 
@@ -157,9 +140,4 @@ fn has_cpu(triple: &str, name: &str, features: &str) -> bool {
     // LLVM lists 32-bit CPUs under x86-64 too, and aborts when asked to compile for one.
     let needs_64_bits = architecture(triple) == "x86_64" && !name.is_empty();
     Cpu::new(triple, name, features).is_some_and(|cpu| !needs_64_bits || cpu.has("64bit"))
-}
-
-fn initialize() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| targets::Target::initialize_all(&InitializationConfig::default()));
 }

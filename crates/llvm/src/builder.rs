@@ -246,7 +246,7 @@ impl Builder {
     }
 
     /// An attribute of a call, with the value 0.
-    fn add_attribute(&self, call: Value, name: &str) {
+    pub(crate) fn add_attribute(&self, call: Value, name: &str) {
         unsafe {
             let kind = LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
             LLVMAddCallSiteAttribute(

@@ -168,6 +168,14 @@ impl Value {
 }
 
 impl crate::Function {
+    /// Whether it has the calling convention `amdgpu_kernel`, so that only a launch can call it.
+    pub fn is_amd_kernel(self) -> bool {
+        unsafe {
+            LLVMGetFunctionCallConv(self.0.0)
+                == inkwell::llvm_sys::LLVMCallConv::LLVMAMDGPUKERNELCallConv as u32
+        }
+    }
+
     /// The blocks that can be reached, each after those that dominate it.
     pub fn reverse_postorder(self) -> Vec<Block> {
         let mut order = Vec::new();

@@ -9,13 +9,16 @@
 #![allow(unsafe_code)]
 
 mod aliases;
+mod assembly;
 mod builder;
 mod cpu;
+mod disassemble;
 mod fatal;
 mod files;
 mod function;
 mod inspect;
 mod jit;
+mod machine;
 mod shim;
 mod types;
 mod value;
@@ -23,14 +26,16 @@ mod value;
 pub use aliases::Aliases;
 pub use builder::Builder;
 pub use cpu::Cpu;
+pub use disassemble::disassemble;
 pub use fatal::exit_on_fatal_error;
-pub use files::parse;
+pub use files::{parse, silent_context};
 pub use function::{Block, Function, Module};
 pub use inkwell;
 pub use inkwell::llvm_sys::{
     LLVMIntPredicate as Predicate, LLVMOpcode as Opcode, LLVMRealPredicate as FloatPredicate,
 };
 pub use jit::LoadedObject;
+pub use machine::{initialize_targets, machine};
 pub use types::{Context, Type};
 pub use value::Value;
 

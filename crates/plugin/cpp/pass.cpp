@@ -9,6 +9,7 @@ using namespace llvm;
 
 extern "C" bool matforge_run(Module *M, bool IsEarly, bool IsRowMajor, bool VerifyShapes, bool AllowContract,
                              bool Print);
+extern "C" bool matforge_fold_modifiers(Module *M);
 
 namespace {
 
@@ -35,6 +36,12 @@ struct MatforgePass : PassInfoMixin<MatforgePass> {
   static bool isRequired() { return true; }
 };
 
+struct ModifierPass : PassInfoMixin<ModifierPass> {
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    return matforge_fold_modifiers(&M) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+};
+
 } // namespace
 
 extern "C" void matforge_register(PassBuilder &Builder) {
@@ -51,9 +58,16 @@ extern "C" void matforge_register(PassBuilder &Builder) {
     if (Level != OptimizationLevel::O0)
       Passes.addPass(MatforgePass());
   });
+  // By now fragments are in registers and loops are unrolled, so every sign that can be seen is in view.
+  Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, auto) {
+    if (Level != OptimizationLevel::O0)
+      Passes.addPass(ModifierPass());
+  });
   Builder.registerPipelineParsingCallback([](StringRef Name, ModulePassManager &Passes, auto) {
-    if (Name == "matforge")
-      Passes.addPass(MatforgePass());
-    return Name == "matforge";
+    if (Name != "matforge")
+      return false;
+    Passes.addPass(MatforgePass());
+    Passes.addPass(ModifierPass());
+    return true;
   });
 }

@@ -60,3 +60,9 @@ extern "C" fn matforge_run(
     }
     has_exposed || !outcomes.is_empty() || module.functions().len() != functions_before
 }
+
+/// Folds signs and constants into AMD's matrix instructions, and returns whether that changed the module.
+#[unsafe(no_mangle)]
+extern "C" fn matforge_fold_modifiers(module: Module) -> bool {
+    matforge_wmma::fold_handwritten(module)
+}

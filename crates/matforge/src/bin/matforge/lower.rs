@@ -21,6 +21,8 @@ pub struct Arguments {
 pub fn run(Arguments { input, output }: Arguments) -> Result<()> {
     let context = Context::create();
     let (module, _) = input.lower(&context, false)?;
+    matforge_llvm::exit_on_fatal_error();
+    matforge_wmma::fold_handwritten((&module).into());
     if output.extension().is_some_and(|extension| extension == "bc") {
         files::write(&output, module.write_bitcode_to_memory().as_slice())
     } else {
