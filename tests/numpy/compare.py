@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+import large
 from generate import generate, noise
 from runners import TARGETS, CommandLine, Compiled, Failure
 
@@ -110,6 +111,7 @@ def main():
     )
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=100, help="the number of programs")
+    parser.add_argument("--large", action="store_true", help="programs that are computed in blocks")
     arguments = parser.parse_args()
     if np.lib.NumpyVersion(np.__version__) < "2.0.0":
         sys.exit(f"NumPy 2 is needed, not {np.__version__}")
@@ -117,7 +119,7 @@ def main():
     check, failures = CHECKS[arguments.check], 0
     for seed in range(arguments.seed, arguments.seed + arguments.count):
         with np.errstate(all="ignore"):
-            program = generate(seed)
+            program = (large.generate if arguments.large else generate)(seed)
         if failure_of(check, program, seed):
             failures += 1
             print(report(check, program, seed), flush=True)

@@ -70,7 +70,7 @@ DRIVER = """
 #include <stdint.h>
 #include <stdio.h>
 int {name}({types});
-static int64_t word[1 << 19];
+static int64_t word[1 << 25];
 #define AT(i) ((void *)((char *)word + word[i]))
 int main(void) {{
     size_t length = fread(word, 1, sizeof word, stdin);

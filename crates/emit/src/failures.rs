@@ -7,7 +7,7 @@ use crate::vectors::lanes;
 
 /// The least such address so far, in a stack slot. It starts with all bits set.
 #[derive(Clone, Copy)]
-pub struct FirstFailure(Value);
+pub struct FirstFailure(pub Value);
 
 impl FirstFailure {
     pub fn new(builder: &Builder) -> Self {

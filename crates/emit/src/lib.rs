@@ -10,6 +10,7 @@ mod heap;
 mod math;
 mod number;
 mod target;
+mod threads;
 mod translate;
 pub mod vectors;
 
@@ -17,4 +18,5 @@ pub use arithmetic::apply;
 pub use convert::convert;
 pub use heap::{HeapBlock, MAX_STACK_BYTES, has_heap};
 pub use target::{Machines, allow_full_width};
+pub use threads::{Body, Threads, provide_threads};
 pub use translate::{Host, emit, llvm_type};

@@ -10,6 +10,7 @@ use crate::arithmetic::{apply, constant};
 use crate::convert::carrier;
 use crate::failures::FirstFailure;
 use crate::heap::stack_memory;
+use crate::threads::{self, Team};
 use crate::{HeapBlock, MAX_STACK_BYTES, fences, has_heap, vectors};
 
 /// The LLVM type of a value of the loop IR.
@@ -44,8 +45,17 @@ pub enum Host<'a> {
 /// Unless the kernel [is straight](Kernel::is_straight), the builder must be at the end of a block, outside any loop.
 pub fn emit(builder: &Builder, kernel: &Kernel, arguments: &[Value], host: Host) -> Vec<Value> {
     let failure = kernel.parameters.contains(&Ty::Pointer(FAILURE_SPACE)).then(|| FirstFailure::new(builder));
-    let mut translator =
-        Translator { builder, kernel, arguments, host, values: vec![], loops: vec![], heap: None, failure };
+    let mut translator = Translator {
+        builder,
+        kernel,
+        arguments,
+        host,
+        values: vec![],
+        loops: vec![],
+        heap: None,
+        failure,
+        team: None,
+    };
     let fenced = fences::values_to_fence(kernel, builder.function());
     for (((inst, ty), uses), is_fenced) in kernel.code.iter().zip(kernel.use_counts()).zip(fenced) {
         let value = if uses > 0 { translator.translate(inst, *ty) } else { None };
@@ -79,6 +89,7 @@ struct Translator<'a> {
     loops: Vec<OpenLoop>,
     heap: Option<HeapBlock>,
     failure: Option<FirstFailure>,
+    team: Option<Team>,
 }
 
 impl Translator<'_> {
@@ -110,6 +121,36 @@ impl Translator<'_> {
             Inst::Opaque(_) => builder.opaque(operands[0], matches!(self.host, Host::Embedded(_))),
             Inst::Overlap(_) => self.overlap(&operands),
             Inst::Choose(_) => builder.select(self.is_nonzero(operands[0]), operands[1], operands[2]),
+            Inst::Load(access @ Access { limit: Some(_), .. }) => {
+                vectors::load_some(builder, result, self.address(access), access.alignment, operands[1])
+            }
+            Inst::Store(access @ Access { limit: Some(_), .. }, _) => {
+                vectors::store_some(
+                    builder,
+                    operands[1],
+                    self.address(access),
+                    access.alignment,
+                    operands[2],
+                );
+                return None;
+            }
+            Inst::Workers(_) => threads::workers(builder, operands[0]),
+            Inst::Fork(_) => {
+                let code = &self.kernel.code[self.values.len()..];
+                self.team = Some(Team::fork(
+                    builder,
+                    [operands[0], operands[1]],
+                    code,
+                    &mut self.values,
+                    &mut self.failure,
+                ));
+                return None;
+            }
+            Inst::Share(part) => self.team.as_ref()?.share(*part),
+            Inst::Join => {
+                self.team.take()?.join(builder, &mut self.values, &mut self.failure);
+                return None;
+            }
             Inst::Load(access) => {
                 vectors::load(builder, result, self.address(access), access.alignment, access.count)
             }
@@ -191,7 +232,13 @@ impl Translator<'_> {
             IndexOp::Mul => Opcode::LLVMMul,
             IndexOp::Div => Opcode::LLVMUDiv,
             IndexOp::Or => Opcode::LLVMOr,
-            IndexOp::Max => return self.builder.intrinsic("llvm.smax", a.ty(), &[a, b]),
+            // A selection between constants folds, so that scratch of a known size goes on the stack.
+            IndexOp::Min => {
+                return self.builder.select(self.builder.compare(Predicate::LLVMIntSLT, a, b), a, b);
+            }
+            IndexOp::Max => {
+                return self.builder.select(self.builder.compare(Predicate::LLVMIntSGT, a, b), a, b);
+            }
         };
         self.builder.binary(opcode, a, b)
     }

@@ -46,21 +46,35 @@ fn stored_type(builder: &Builder, ty: Type) -> Type {
 
 /// Loads the first `count` lanes of a value of type `ty`.
 pub fn load(builder: &Builder, ty: Type, pointer: Value, alignment: usize, count: usize) -> Value {
-    let stored = stored_type(builder, ty);
-    let value = if count < ty.lanes().unwrap_or(1) {
-        builder.load_leading(stored, pointer, alignment, count)
-    } else {
-        builder.load(stored, pointer, alignment)
-    };
-    builder.cast(Opcode::LLVMTrunc, value, ty)
+    if count < ty.lanes().unwrap_or(1) {
+        return load_some(builder, ty, pointer, alignment, builder.index(count as i64));
+    }
+    builder.cast(Opcode::LLVMTrunc, builder.load(stored_type(builder, ty), pointer, alignment), ty)
+}
+
+/// The same under a mask, for a `count` that may be known only at run time.
+pub fn load_some(builder: &Builder, ty: Type, pointer: Value, alignment: usize, count: Value) -> Value {
+    builder.cast(
+        Opcode::LLVMTrunc,
+        builder.load_leading(stored_type(builder, ty), pointer, alignment, count),
+        ty,
+    )
 }
 
 /// Stores the first `count` lanes of a value.
 pub fn store(builder: &Builder, value: Value, pointer: Value, alignment: usize, count: usize) {
-    let value = builder.cast(Opcode::LLVMZExt, value, stored_type(builder, value.ty()));
     if count < lanes(value) {
-        builder.store_leading(value, pointer, alignment, count);
-    } else {
-        builder.store(value, pointer, alignment);
+        return store_some(builder, value, pointer, alignment, builder.index(count as i64));
     }
+    builder.store(
+        builder.cast(Opcode::LLVMZExt, value, stored_type(builder, value.ty())),
+        pointer,
+        alignment,
+    );
+}
+
+/// The same under a mask, for a `count` that may be known only at run time.
+pub fn store_some(builder: &Builder, value: Value, pointer: Value, alignment: usize, count: Value) {
+    let value = builder.cast(Opcode::LLVMZExt, value, stored_type(builder, value.ty()));
+    builder.store_leading(value, pointer, alignment, count);
 }

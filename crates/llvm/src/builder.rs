@@ -3,6 +3,7 @@
 use std::ffi::c_char;
 
 use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp};
 
 use inkwell::llvm_sys::prelude::LLVMBuilderRef;
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMInlineAsmDialect};
@@ -182,13 +183,16 @@ impl Builder {
         Self::aligned(Value(unsafe { LLVMBuildStore(self.raw, value.0, pointer.0) }), alignment)
     }
 
-    fn leading_lanes(&self, ty: Type, count: usize) -> Value {
-        let lane = |lane: usize| self.context.int(1).constant(-i64::from(lane < count));
-        Value::vector(&(0..ty.lanes().unwrap_or(1)).map(lane).collect::<Vec<_>>())
+    fn leading_lanes(&self, ty: Type, count: Value) -> Value {
+        let (lanes, number) =
+            (ty.lanes().unwrap_or(1), self.context.int(if ty.lanes() > Some(16) { 8 } else { 32 }));
+        let numbers = Value::vector(&(0..lanes as i64).map(|lane| number.constant(lane)).collect::<Vec<_>>());
+        let count = self.insert(numbers.ty().poison(), self.resize(count, number), 0);
+        self.compare(Predicate::LLVMIntULT, numbers, self.shuffle(count, count, vec![Some(0); lanes]))
     }
 
     /// Loads the first `count` lanes of a vector. The others are zero.
-    pub fn load_leading(&self, ty: Type, pointer: Value, alignment: usize, count: usize) -> Value {
+    pub fn load_leading(&self, ty: Type, pointer: Value, alignment: usize, count: Value) -> Value {
         Value(unsafe {
             shim::matforge_masked_load(
                 self.raw,
@@ -201,9 +205,16 @@ impl Builder {
     }
 
     /// Stores the first `count` lanes of a vector.
-    pub fn store_leading(&self, value: Value, pointer: Value, alignment: usize, count: usize) {
+    pub fn store_leading(&self, value: Value, pointer: Value, alignment: usize, count: Value) {
         let mask = self.leading_lanes(value.ty(), count);
         unsafe { shim::matforge_masked_store(self.raw, value.0, pointer.0, alignment as u32, mask.0) }
+    }
+
+    /// Replaces the unsigned integer at `pointer` with `value` if that is less, in one step that threads cannot part.
+    pub fn lower_atomically(&self, pointer: Value, value: Value) {
+        let (op, ordering) =
+            (LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpUMin, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic);
+        unsafe { LLVMBuildAtomicRMW(self.raw, op, pointer.0, value.0, ordering, 0) };
     }
 
     /// `memmove`

@@ -47,9 +47,14 @@ impl Module {
 
     /// The function of this name, declared now if there is none.
     pub fn declare(self, name: &str, ty: Type) -> Function {
-        let name = c_text(name);
-        let existing = Value::new(unsafe { LLVMGetNamedFunction(self.0, name.as_ptr()) });
-        Function(existing.unwrap_or_else(|| Value(unsafe { LLVMAddFunction(self.0, name.as_ptr(), ty.0) })))
+        self.function(name).unwrap_or_else(|| {
+            Function(Value(unsafe { LLVMAddFunction(self.0, c_text(name).as_ptr(), ty.0) }))
+        })
+    }
+
+    /// The function of this name, if there is one.
+    pub fn function(self, name: &str) -> Option<Function> {
+        Value::new(unsafe { LLVMGetNamedFunction(self.0, c_text(name).as_ptr()) }).map(Function)
     }
 
     /// The address of a private copy of a constant.

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use matforge_ir::{Element, Op};
+use matforge_ir::{Element, Extent, Op};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::Machine;
-use crate::code::{Access, IndexOp, Inst, Kernel, Mask, SCRATCH_ALIGNMENT, Ty, Value};
+use crate::code::{Access, IndexOp, Inst, Kernel, Mask, SCRATCH_ALIGNMENT, Share, Ty, Value};
+use crate::{Cut, Machine};
 
 /// What is known about a value.
 #[derive(Clone, Copy)]
@@ -24,9 +24,20 @@ const UNKNOWN: Facts = Facts { granule: 1, base_alignment: 1, is_fresh: false };
 
 const ALIGNED: Facts = Facts { granule: SCRATCH_ALIGNMENT, base_alignment: SCRATCH_ALIGNMENT, ..UNKNOWN };
 
+/// The current block of a cut.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub start: Value,
+    pub size: Value,
+    /// The size of a whole block.
+    pub most: usize,
+}
+
 pub struct Builder {
     pub machine: Machine,
     pub kernel: Kernel,
+    /// By the depth of their cuts.
+    pub blocks: Vec<Block>,
     facts: Vec<Facts>,
     known: FxHashMap<(Inst, Ty), Value>,
     /// Whether each value is still in scope: those of a finished loop are not.
@@ -38,7 +49,15 @@ pub struct Builder {
 impl Builder {
     pub fn new(machine: Machine) -> Self {
         let known = FxHashMap::with_capacity_and_hasher(128, Default::default());
-        Self { machine, kernel: Kernel::default(), facts: vec![], known, is_visible: vec![], last_write: 0 }
+        Self {
+            machine,
+            kernel: Kernel::default(),
+            blocks: vec![],
+            facts: vec![],
+            known,
+            is_visible: vec![],
+            last_write: 0,
+        }
     }
 
     fn push(&mut self, inst: Inst, ty: Ty, facts: Facts) -> Value {
@@ -90,14 +109,15 @@ impl Builder {
     }
 
     pub fn arithmetic(&mut self, op: IndexOp, a: Value, b: Value) -> Value {
-        use IndexOp::{Add, Div, Max, Mul, Or, Sub};
+        use IndexOp::{Add, Div, Max, Min, Mul, Or, Sub};
         match (op, self.kernel.constant(a), self.kernel.constant(b)) {
             (_, Some(a), Some(b)) => self.index(match op {
-                Add => a + b,
-                Sub => a - b,
-                Mul => a * b,
+                Add => a.wrapping_add(b),
+                Sub => a.wrapping_sub(b),
+                Mul => a.wrapping_mul(b),
                 Div => a / b,
                 Max => a.max(b),
+                Min => a.min(b),
                 Or => a | b,
             }),
             (Add | Sub | Or, _, Some(0)) | (Mul | Div, _, Some(1)) | (Mul, Some(0), _) => a,
@@ -107,7 +127,7 @@ impl Builder {
                 let granule = match op {
                     Mul => (x * y).min(SCRATCH_ALIGNMENT),
                     Div => 1,
-                    Add | Sub | Max | Or => x.min(y),
+                    Add | Sub | Max | Min | Or => x.min(y),
                 };
                 self.shared(Inst::Arithmetic(op, [a, b]), Ty::Index, Facts { granule, ..UNKNOWN })
             }
@@ -118,6 +138,33 @@ impl Builder {
     pub fn arithmetic_with(&mut self, op: IndexOp, a: Value, constant: usize) -> Value {
         let b = self.index(constant as i64);
         self.arithmetic(op, a, b)
+    }
+
+    pub fn product(&mut self, factors: impl IntoIterator<Item = Value>) -> Value {
+        let one = self.index(1);
+        factors.into_iter().fold(one, |product, factor| self.arithmetic(IndexOp::Mul, product, factor))
+    }
+
+    /// What an extent is taken to be when costs are compared.
+    pub fn expected(&self, extent: Extent) -> usize {
+        Cut::depth_of(extent).map_or(extent.expected(), |depth| self.blocks[depth].most)
+    }
+
+    pub fn workers(&mut self, operations: Value) -> Value {
+        self.push(Inst::Workers(operations), Ty::Index, UNKNOWN)
+    }
+
+    pub fn fork(&mut self, workers: Value, count: Value) -> Value {
+        self.push(Inst::Fork([workers, count]), Ty::Void, UNKNOWN)
+    }
+
+    pub fn share(&mut self, part: Share) -> Value {
+        self.push(Inst::Share(part), Ty::Index, UNKNOWN)
+    }
+
+    pub fn join(&mut self, fork: Value) {
+        self.is_visible[fork.index()..].fill(false);
+        self.push(Inst::Join, Ty::Void, UNKNOWN);
     }
 
     pub fn scratch(&mut self, bytes: Value) -> Value {
@@ -166,6 +213,7 @@ impl Builder {
             pointer,
             offset,
             count,
+            limit: None,
             alignment: likely_alignment.min(facts.base_alignment),
             likely_alignment,
             is_fresh: facts.is_fresh,
@@ -207,6 +255,27 @@ impl Builder {
 
     pub fn store(&mut self, value: Value, pointer: Value, offset: i64, count: usize) {
         let access = self.access(self.element(value), pointer, offset, count);
+        self.last_write = self.push(Inst::Store(access, value), Ty::Void, UNKNOWN).index();
+    }
+
+    /// Loads the first `limit` lanes.
+    pub fn load_some(
+        &mut self,
+        element: Element,
+        (pointer, offset): (Value, i64),
+        limit: Value,
+        lanes: usize,
+    ) -> Value {
+        let access = Access { limit: Some(limit), ..self.access(element, pointer, offset, lanes) };
+        self.shared(Inst::Load(access), Ty::Vector(element, lanes), UNKNOWN)
+    }
+
+    /// Stores the first `limit` lanes.
+    pub fn store_some(&mut self, value: Value, (pointer, offset): (Value, i64), limit: Value) {
+        let access = Access {
+            limit: Some(limit),
+            ..self.access(self.element(value), pointer, offset, self.lanes(value))
+        };
         self.last_write = self.push(Inst::Store(access, value), Ty::Void, UNKNOWN).index();
     }
 

@@ -42,6 +42,8 @@ pub enum IndexOp {
     Div,
     /// The greater.
     Max,
+    /// The lesser.
+    Min,
     /// Bitwise or.
     Or,
 }
@@ -55,12 +57,25 @@ pub struct Access {
     pub offset: i64,
     /// How many elements are touched.
     pub count: usize,
+    /// An index that lowers that number at run time.
+    pub limit: Option<Value>,
     /// The address is a multiple of this.
     pub alignment: usize,
     /// The same, were the operand to start on a cache line, as the cost model assumes.
     pub likely_alignment: usize,
     /// The memory was written so recently that the stores may still be on their way to the cache.
     pub is_fresh: bool,
+}
+
+/// What a thread knows about its part of a loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Share {
+    /// The number of the thread.
+    Worker,
+    /// The first iteration.
+    First,
+    /// The number of iterations.
+    Count,
 }
 
 /// For each lane of a shuffle, its source: a lane of the first operand, then of the second, or any value.
@@ -119,6 +134,14 @@ pub enum Inst {
     Yield([Value; 2]),
     /// Ends the innermost loop.
     End,
+    /// How many threads are worth waking for work that takes as long as this many multiply-adds of one byte.
+    Workers(Value),
+    /// Has a number of threads share a number of iterations. The instructions up to `Join` run once for each share.
+    Fork([Value; 2]),
+    /// A fact about the current share.
+    Share(Share),
+    /// Waits for all shares.
+    Join,
 }
 
 /// The alignment of scratch memory and of each buffer in it: one cache line.
@@ -137,19 +160,26 @@ impl Inst {
             | Self::Zero { .. }
             | Self::Constant(_)
             | Self::Table(..)
+            | Self::Share(_)
+            | Self::Join
             | Self::End => SmallVec::new(),
             Self::Scratch(value)
+            | Self::Workers(value)
             | Self::Spread(value)
             | Self::Opaque(value)
             | Self::Carried(value)
             | Self::Loop { count: value, .. } => SmallVec::from_slice(&[*value]),
-            Self::Arithmetic(_, pair) | Self::Offset(pair) | Self::Shuffle(pair, _) | Self::Yield(pair) => {
-                SmallVec::from_slice(pair)
-            }
+            Self::Arithmetic(_, pair)
+            | Self::Offset(pair)
+            | Self::Shuffle(pair, _)
+            | Self::Yield(pair)
+            | Self::Fork(pair) => SmallVec::from_slice(pair),
             Self::Overlap(values) => SmallVec::from_slice(values),
             Self::Choose(values) => SmallVec::from_slice(values),
-            Self::Load(access) | Self::LoadRepeated(access) => SmallVec::from_slice(&[access.pointer]),
-            Self::Store(access, value) => SmallVec::from_slice(&[access.pointer, *value]),
+            Self::Load(access) | Self::LoadRepeated(access) => {
+                [access.pointer].into_iter().chain(access.limit).collect()
+            }
+            Self::Store(access, value) => [access.pointer, *value].into_iter().chain(access.limit).collect(),
             Self::Compute(_, values) => SmallVec::from_slice(values),
         }
     }
@@ -187,8 +217,10 @@ impl Kernel {
         let mut counts = vec![0; self.code.len()];
         self.returns.iter().for_each(|value| counts[value.index()] += 1);
         for (position, (inst, _)) in self.code.iter().enumerate().rev() {
-            counts[position] +=
-                u32::from(matches!(inst, Inst::Store(..) | Inst::Loop { .. } | Inst::Yield(_) | Inst::End));
+            counts[position] += u32::from(matches!(
+                inst,
+                Inst::Store(..) | Inst::Loop { .. } | Inst::Yield(_) | Inst::End | Inst::Fork(_) | Inst::Join
+            ));
             if counts[position] > 0 {
                 inst.operands().iter().for_each(|operand| counts[operand.index()] += 1);
             }

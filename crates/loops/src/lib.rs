@@ -3,6 +3,7 @@
 //! The planner prices a candidate by lowering it here and reading the code, so the cost model cannot
 //! disagree with what is generated. This crate knows nothing of LLVM or of front ends.
 
+mod blocks;
 mod builder;
 pub mod code;
 mod cost;
@@ -13,11 +14,12 @@ mod plan;
 mod schedule;
 mod stage;
 
+pub use blocks::{Cut, Loop, Nest, Shifts};
 pub use code::Kernel;
 pub use cost::Estimate;
 pub use layout::{Contents, Home, Layout, Place, Port};
 pub use lower::{Choices, Trial, lower, try_stage};
 pub use machine::{Features, Machine};
 pub use plan::{Buffer, Detour, Plan, Role, Step};
-pub use schedule::{Assembly, Cover, Schedule, Tail};
-pub use stage::{Expr, Index, Read, Stage, Sum};
+pub use schedule::{Assembly, Cover, Packing, Schedule, Tail};
+pub use stage::{Advice, Expr, Index, Read, Stage, Sum};

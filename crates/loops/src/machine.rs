@@ -33,6 +33,8 @@ pub struct Machine {
     pub segment_bytes: usize,
     /// The number of vector registers.
     pub registers: usize,
+    /// The size of the largest cache that a core has for itself; 0 where nothing is blocked or shared by threads.
+    pub cache_bytes: usize,
     /// It multiplies and adds in one instruction.
     pub has_fma: bool,
     /// Loads and stores under a lane mask are as fast as plain ones.
@@ -59,6 +61,7 @@ impl Machine {
         vector_bytes: 0,
         segment_bytes: 0,
         registers: 32,
+        cache_bytes: 0,
         has_fma: true,
         has_masks: false,
         has_broadcast_loads: false,
@@ -76,6 +79,7 @@ impl Machine {
         vector_bytes: 16,
         segment_bytes: 16,
         registers: 16,
+        cache_bytes: 512 << 10,
         has_fma: false,
         has_memory_operands: true,
         // Without SSE4.1 this is two widening multiplications and four shuffles.
@@ -103,6 +107,7 @@ impl Machine {
         vector_bytes: 64,
         segment_bytes: 64,
         registers: 32,
+        cache_bytes: 1 << 20,
         has_masks: true,
         i64_multiply_cost: 1,
         crossing_shuffle_cost: 1,
@@ -114,6 +119,7 @@ impl Machine {
         name: "NEON",
         vector_bytes: 16,
         segment_bytes: 16,
+        cache_bytes: 512 << 10,
         has_lane_operands: true,
         i32_multiply_cost: 2,
         // There is no such instruction: each lane goes through a scalar register.
@@ -155,6 +161,11 @@ impl Machine {
         // Narrow floats are computed as f32, and types over 64 bits have no vector instructions.
         let bytes = if element.is_float() { element.bytes().max(4) } else { element.bytes() };
         if bytes > 8 { 1 } else { (self.vector_bytes / bytes).max(1) }
+    }
+
+    /// Whether one instruction loads or stores any number of leading lanes of this type.
+    pub fn can_mask(&self, element: Element) -> bool {
+        self.has_masks || self.vector_bytes >= 32 && element.bytes() >= 4
     }
 
     /// How many elements of this type a shuffle segment holds.

@@ -91,6 +91,17 @@ pub enum Assembly {
     Shuffles,
 }
 
+/// Whether the factor that varies along the rows is copied to contiguous panels, one for each row of tiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Packing {
+    /// It is read where it is.
+    None,
+    /// Each panel is filled just before its row of tiles.
+    Panel,
+    /// All are filled first, and each column of tiles runs through them.
+    Block,
+}
+
 /// How a stage is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Schedule {
@@ -112,8 +123,8 @@ pub struct Schedule {
     pub partial_sums: usize,
     /// Vectors run along the summed axis, and are added across at the end.
     pub is_dot: bool,
-    /// The operand that varies along the rows is copied to a contiguous panel, once per row of tiles.
-    pub packs_panel: bool,
+    /// What is copied for the sums.
+    pub packing: Packing,
     /// How operands are read.
     pub gather: Assembly,
     /// How the result is written.
@@ -133,7 +144,7 @@ impl Schedule {
             depth: 1,
             partial_sums: 1,
             is_dot: false,
-            packs_panel: false,
+            packing: Packing::None,
             gather: Assembly::Pieces,
             scatter: Assembly::Pieces,
         }
@@ -146,7 +157,9 @@ impl Schedule {
             axis if axis == self.column_axis => self.columns,
             _ => 1,
         };
-        (0..stage.rank).all(|axis| stage.extents[axis].fixed().is_some_and(|extent| extent <= tile(axis)))
+        stage.nest.0.is_empty()
+            && (0..stage.rank)
+                .all(|axis| stage.extents[axis].fixed().is_some_and(|extent| extent <= tile(axis)))
     }
 
     /// The tiles along the rows of an axis of this extent: their size and number, in order.
@@ -196,7 +209,8 @@ impl fmt::Display for Schedule {
             (self.is_unrolled, "unrolled".to_owned()),
             (!self.is_unrolled && self.depth > 1, format!("{} terms per iteration", self.depth)),
             (self.partial_sums > 1, format!("{} partial sums", self.partial_sums)),
-            (self.packs_panel, "packed panel".to_owned()),
+            (self.packing == Packing::Panel, "packed panel".to_owned()),
+            (self.packing == Packing::Block, "packed block".to_owned()),
             (self.gather == Assembly::Shuffles, "shuffled reads".to_owned()),
             (self.scatter == Assembly::Shuffles, "shuffled writes".to_owned()),
         ];

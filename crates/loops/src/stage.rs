@@ -3,6 +3,8 @@
 use matforge_ir::{Element, Extent, Freedom, Op, Order};
 use smallvec::SmallVec;
 
+use crate::{Nest, Shifts};
+
 /// What is computed, with no word on how. `R` is how it refers to an operand.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Expr<R = Read> {
@@ -18,7 +20,7 @@ pub enum Expr<R = Read> {
     Sum(Box<Sum<R>>),
 }
 
-/// A position along one axis of a buffer: `start + step * axis`.
+/// A position along one axis of a buffer: `start + step * (axis + shifts)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Index {
     /// The axis of the stage that moves it, if any.
@@ -27,11 +29,13 @@ pub struct Index {
     pub start: usize,
     /// How far it moves.
     pub step: isize,
+    /// The cuts around the stage whose current blocks it counts from.
+    pub shifts: Shifts,
 }
 
 impl Index {
     /// The first element, wherever the stage is.
-    pub const FIRST: Self = Self { axis: None, start: 0, step: 1 };
+    pub const FIRST: Self = Self { axis: None, start: 0, step: 1, shifts: Shifts::NONE };
 
     /// The position along an axis of the stage.
     pub fn along(axis: usize) -> Self {
@@ -111,22 +115,39 @@ impl<R> Expr<R> {
             .filter_map(|part| if let Self::Sum(sum) = part { Some(&**sum) } else { None })
     }
 
+    /// Lets `change` edit every sum in the expression.
+    pub fn for_each_sum(&mut self, change: &mut impl FnMut(&mut Sum<R>)) {
+        match self {
+            Self::Apply(_, _, operands) => operands.iter_mut().for_each(|own| own.for_each_sum(change)),
+            Self::Sum(sum) => {
+                sum.seed.iter_mut().for_each(|seed| seed.for_each_sum(change));
+                change(sum);
+            }
+            _ => {}
+        }
+    }
+
     /// The same expression with each read replaced.
     pub fn map<S>(&self, replace: &mut impl FnMut(&R) -> S) -> Expr<S> {
+        self.substitute(&mut |read| Expr::Read(replace(read)))
+    }
+
+    /// The same expression with another in place of each read.
+    pub fn substitute<S>(&self, replace: &mut impl FnMut(&R) -> Expr<S>) -> Expr<S> {
         match self {
-            Self::Read(read) => Expr::Read(replace(read)),
+            Self::Read(read) => replace(read),
             Self::Constant(element, bits) => Expr::Constant(*element, *bits),
             Self::Position => Expr::Position,
             Self::Apply(op, element, operands) => Expr::Apply(
                 op.clone(),
                 *element,
-                operands.iter().map(|operand| operand.map(replace)).collect(),
+                operands.iter().map(|operand| operand.substitute(replace)).collect(),
             ),
             Self::Sum(sum) => Expr::Sum(Box::new(Sum {
                 axes: sum.axes.clone(),
-                factors: sum.factors.iter().map(|factor| factor.map(replace)).collect(),
+                factors: sum.factors.iter().map(|factor| factor.substitute(replace)).collect(),
                 combiner: sum.combiner.clone(),
-                seed: sum.seed.as_ref().map(|seed| seed.map(replace)),
+                seed: sum.seed.as_ref().map(|seed| seed.substitute(replace)),
                 is_negated: sum.is_negated,
                 element: sum.element,
                 freedom: sum.freedom,
@@ -147,8 +168,9 @@ impl Expr {
 pub struct Stage {
     /// The buffer that is written.
     pub output: usize,
-    /// Where the stage's part of that buffer starts, if other stages write other parts.
-    pub corner: Option<Vec<usize>>,
+    /// Where each element goes, if other stages or iterations write other parts of that buffer. Axis `i` of
+    /// the buffer follows axis `i` of the stage.
+    pub corner: Option<Vec<Index>>,
     /// The number of axes of that buffer.
     pub rank: usize,
     /// The extent of each axis: those of the output, then those that are summed.
@@ -157,24 +179,54 @@ pub struct Stage {
     pub value: Expr,
     /// Spare lanes must repeat real elements, since an operation on others could trap or raise a flag.
     pub needs_real_lanes: bool,
+    /// The loops around it.
+    pub nest: Nest,
+    /// What is already decided about its schedule.
+    pub advice: Advice,
+}
+
+/// Choices that are made for the sake of caches or of other stages, which the price of one stage does not show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Advice {
+    /// The axis along which vectors run.
+    pub row_axis: Option<usize>,
+    /// The factor that varies along that axis is packed as one block.
+    pub packs_block: bool,
 }
 
 impl Stage {
-    /// Copies one buffer to another of the same shape.
-    pub fn copy(from: usize, to: usize, shape: &[Extent]) -> Self {
-        let value = Expr::Read(Read::whole(from, shape.len()));
+    /// Fills a whole buffer of this shape, outside any loop.
+    pub fn new(output: usize, shape: &[Extent], value: Expr) -> Self {
         Self {
-            output: to,
+            output,
             corner: None,
             rank: shape.len(),
             extents: shape.to_vec(),
             value,
             needs_real_lanes: false,
+            nest: Nest::default(),
+            advice: Advice::default(),
         }
+    }
+
+    /// Copies one buffer to another of the same shape.
+    pub fn copy(from: usize, to: usize, shape: &[Extent]) -> Self {
+        Self::new(to, shape, Expr::Read(Read::whole(from, shape.len())))
+    }
+
+    /// The element that is written.
+    pub fn written(&self) -> Read {
+        let index = self.corner.clone().unwrap_or_else(|| Index::identity(self.rank));
+        Read { buffer: self.output, index, reshape: None }
+    }
+
+    /// The buffers that are read, then the one that is written.
+    pub fn buffers(&self) -> impl Iterator<Item = usize> {
+        self.value.reads().map(|read| read.buffer).chain([self.output])
     }
 
     /// The extent of an axis, or what it is taken to be if it is known only at run time. No axis has extent 1.
     pub fn expected_extent(&self, axis: Option<usize>) -> usize {
-        axis.map_or(1, |axis| self.extents[axis].expected())
+        axis.map_or(1, |axis| self.nest.expected(self.extents[axis]))
     }
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use itertools::Itertools;
 use matforge_compile::{Aliasing, Target, TargetSpec, define};
+use matforge_emit::provide_threads;
 use matforge_llvm::inkwell::context::Context;
 use matforge_llvm::inkwell::module::Module;
 use matforge_llvm::inkwell::targets::FileType;
@@ -47,6 +48,7 @@ impl Jit {
 
     pub fn compile(&self, function: &matforge_ir::Function) -> Result<(Kernel, Report)> {
         let (module, start) = (self.new_module()?, Instant::now());
+        provide_threads((&module).into(), crate::threads::THREADS);
         let (direct, compiled) = define((&module).into(), DIRECT, function, self.cpu(), Aliasing::None)?;
         let planning = start.elapsed();
         let kernel = self.load(&module, direct, Signature::of(function))?;

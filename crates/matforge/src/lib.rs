@@ -20,6 +20,7 @@ mod error;
 mod expr;
 mod jit;
 pub mod measure;
+mod threads;
 
 pub use compiler::{Compiler, Function, Module, compile};
 pub use definition::{Definition, Layout, Size};
@@ -29,6 +30,7 @@ pub use matforge_array::Subscript;
 pub use matforge_ir::{Classification, ContractionKind, Error as CompileError, IndexingMaps};
 pub use matforge_runtime::*;
 pub use matforge_syntax::Diagnostics;
+pub use threads::{set_threads, threads};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]

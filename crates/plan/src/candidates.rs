@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 use matforge_ir::{Element, Extent};
-use matforge_loops::{Assembly, Buffer, Cover, Expr, Machine, Read, Role, Schedule, Stage, Sum, Tail};
+use matforge_loops::{
+    Advice, Assembly, Buffer, Cover, Expr, Machine, Packing, Read, Role, Schedule, Stage, Sum, Tail,
+};
 
 use crate::{Goal, Target};
 
@@ -39,17 +41,26 @@ pub fn lanes_of(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
     stage.value.parts().into_iter().map(|part| machine.lanes(element(part))).min().unwrap_or(1)
 }
 
-/// The axis of a stage along which a read moves through the least memory.
-pub fn fastest_axis(read: &Read, buffers: &[Buffer], extents: &[Extent]) -> Option<usize> {
+/// The axes of a stage that move through a read, from the one with the least stride to that with the greatest.
+pub fn axes_by_speed(read: &Read, buffers: &[Buffer], extents: &[Extent]) -> Vec<usize> {
     let order = match read.reshape {
         Some((order, _)) => order.axes(read.index.len()),
         None => buffers[read.buffer].home.layout.axes.iter().map(|&(axis, _)| axis).collect(),
     };
-    order.into_iter().filter_map(|axis| read.index[axis].axis).find(|&axis| extents[axis] != Extent::Fixed(1))
+    order
+        .into_iter()
+        .filter_map(|axis| read.index[axis].axis)
+        .filter(|&axis| extents[axis] != Extent::Fixed(1))
+        .collect()
+}
+
+/// The first of [`axes_by_speed`].
+pub fn fastest_axis(read: &Read, buffers: &[Buffer], extents: &[Extent]) -> Option<usize> {
+    axes_by_speed(read, buffers, extents).first().copied()
 }
 
 fn terms(stage: &Stage, sum: &Sum) -> usize {
-    sum.axes.iter().map(|&axis| stage.extents[axis].expected()).fold(1, usize::saturating_mul)
+    sum.axes.iter().map(|&axis| stage.expected_extent(Some(axis))).fold(1, usize::saturating_mul)
 }
 
 /// The operations per element of the output.
@@ -65,7 +76,7 @@ fn operations(stage: &Stage) -> usize {
 /// The vector operations of a stage, were every lane used.
 pub fn work(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
     let elements =
-        stage.extents[..stage.rank].iter().map(|extent| extent.expected()).fold(1, usize::saturating_mul);
+        (0..stage.rank).map(|axis| stage.expected_extent(Some(axis))).fold(1, usize::saturating_mul);
     elements.saturating_mul(operations(stage)).div_ceil(lanes_of(stage, buffers, machine))
 }
 
@@ -92,7 +103,12 @@ pub fn candidates(stage: &Stage, buffers: &[Buffer], target: Target, must_unroll
     for (row_axis, column_axis) in lister.axis_pairs() {
         for cover in lister.covers(row_axis, column_axis) {
             let base = Schedule { cover, ..Schedule::plain(row_axis, column_axis, cover.width) };
-            found.extend(lister.tiles(base).map(|schedule| lister.complete(schedule)));
+            found.extend(
+                lister
+                    .tiles(base)
+                    .filter(|schedule| lister.suits(schedule))
+                    .map(|schedule| lister.complete(schedule)),
+            );
         }
         found.extend(lister.dot_products(row_axis, column_axis));
     }
@@ -139,8 +155,14 @@ pub fn variations(stage: &Stage, schedule: Schedule) -> Vec<Schedule> {
         }));
     }
     let is_in_doubt = stage.value.sums().any(|sum| !is_uncached(stage, &schedule, sum.element));
-    if is_in_doubt && !schedule.is_unrolled && !schedule.is_dot && schedule.column_axis.is_some() {
-        found.push(Schedule { packs_panel: !schedule.packs_panel, ..schedule });
+    if is_in_doubt
+        && !schedule.is_unrolled
+        && !schedule.is_dot
+        && schedule.column_axis.is_some()
+        && !stage.advice.packs_block
+    {
+        let packing = if schedule.packing == Packing::None { Packing::Panel } else { Packing::None };
+        found.push(Schedule { packing, ..schedule });
     }
     found
 }
@@ -164,6 +186,14 @@ impl Lister<'_> {
         axis.is_none_or(|axis| self.stage.extents[axis].fixed().is_some())
     }
 
+    /// Whether tiles fit the blocks of the stage, which come in powers of two of vectors, and its panels.
+    fn suits(&self, schedule: &Schedule) -> bool {
+        let Schedule { row_axis, rows, cover, .. } = *schedule;
+        let is_one_row = self.is_fixed(row_axis) && rows >= self.extent(row_axis);
+        let is_even = self.is_fixed(row_axis) || rows.div_ceil(cover.group).is_power_of_two();
+        is_even && (!self.stage.advice.packs_block || is_one_row || cover.group == cover.width)
+    }
+
     /// The axis of the stage along which the elements of an operand are adjacent.
     fn fastest_axis(&self, expr: &Expr) -> Option<usize> {
         expr.reads().find_map(|read| fastest_axis(read, self.buffers, &self.stage.extents))
@@ -174,7 +204,21 @@ impl Lister<'_> {
         let axes = order.filter(|&axis| self.stage.extents[axis] != Extent::Fixed(1)).collect_vec();
         match axes[..] {
             [] | [_] => vec![(axes.first().copied(), None)],
-            _ => axes.into_iter().permutations(2).map(|pair| (Some(pair[0]), Some(pair[1]))).collect(),
+            _ => {
+                let Advice { row_axis, packs_block } = self.stage.advice;
+                let row_axis = row_axis.filter(|axis| axes.contains(axis));
+                let is_packable = |pair: &[usize]| {
+                    let mut factors = self.stage.value.sums().flat_map(|sum| &sum.factors);
+                    factors
+                        .any(|factor| factor.depends_on(Some(pair[0])) && !factor.depends_on(Some(pair[1])))
+                };
+                let pairs = axes
+                    .into_iter()
+                    .permutations(2)
+                    .filter(|pair| row_axis.is_none_or(|axis| pair[0] == axis));
+                let pairs = pairs.max_set_by_key(|pair| packs_block && is_packable(pair));
+                pairs.into_iter().map(|pair| (Some(pair[0]), Some(pair[1]))).collect()
+            }
         }
     }
 
@@ -257,7 +301,7 @@ impl Lister<'_> {
                 |factor: &Expr| self.fastest_axis(factor).is_none_or(|axis| Some(&axis) == sum.axes.last());
             sum.freedom.reorder && terms(self.stage, sum) > 1 && sum.factors.iter().all(is_adjacent)
         };
-        if self.lanes == 1 || !self.stage.value.sums().any(suits) {
+        if self.lanes == 1 || self.stage.advice.row_axis.is_some() || !self.stage.value.sums().any(suits) {
             return None;
         }
         let rows = self.lanes.min(self.extent(row_axis)).min(SUMS_IN_FLIGHT);
@@ -314,12 +358,14 @@ impl Lister<'_> {
         let element = self.buffers[self.stage.output].ty.element;
         let is_uncached = is_uncached(self.stage, &schedule, element);
         schedule.is_unrolled = self.must_unroll;
-        schedule.packs_panel = (transposes || is_uncached)
-            && !self.must_unroll
-            && !schedule.is_dot
-            && columns > schedule.columns;
-        let is_shuffled =
-            transposes && !schedule.packs_panel || cover.group < cover.width && !schedule.is_dot;
+        let is_reused = !self.must_unroll && !schedule.is_dot && columns > schedule.columns;
+        schedule.packing = match self.stage.advice.packs_block {
+            true => Packing::Block,
+            false if is_reused && (transposes || is_uncached) => Packing::Panel,
+            false => Packing::None,
+        };
+        let is_packed = schedule.packing != Packing::None;
+        let is_shuffled = transposes && !is_packed || cover.group < cover.width && !schedule.is_dot;
         schedule.gather = if is_shuffled || !self.machine.has_broadcast_loads {
             Assembly::Shuffles
         } else {
@@ -365,7 +411,7 @@ impl Lister<'_> {
                 .sums()
                 .next()
                 .map_or(0.0, |sum| sum.factors.iter().map(operand_vectors).sum());
-            let shuffles = match (transposes, schedule.packs_panel) {
+            let shuffles = match (transposes, is_packed) {
                 (false, _) => 0.0,
                 (true, true) => (rows.div_ceil(cover.width) * longest) as f32,
                 (true, false) => total(&|height, _| height.div_ceil(cover.width) * longest),

@@ -1,9 +1,9 @@
 //! Puts a plan into words.
 
 use itertools::Itertools;
-use matforge_loops::{Buffer, Plan, Role};
+use matforge_loops::{Buffer, Cut, Loop, Nest, Plan, Role};
 
-/// One line for each stage and each detour. `input_names` are the names of the graph's inputs.
+/// One line for each loop, each stage and each detour. `input_names` are the names of the graph's inputs.
 pub fn describe(plan: &Plan, input_names: &[String]) -> Vec<String> {
     let name = |buffer: usize| {
         let role = std::mem::discriminant(&plan.buffers[buffer].role);
@@ -20,12 +20,19 @@ pub fn describe(plan: &Plan, input_names: &[String]) -> Vec<String> {
         let output = &plan.buffers[step.stage.output];
         let operands = step.stage.value.reads().map(|read| read.buffer).unique().map(name).join(", ");
         format!(
-            "{}: {} {} from {operands}: {}",
+            "{}{}: {} {} from {operands}: {}",
+            "  ".repeat(step.stage.nest.0.len()),
             name(step.stage.output),
             output.ty,
             home(output),
             step.schedule
         )
+    });
+    let outside = Nest::default();
+    let befores = [&outside].into_iter().chain(plan.steps.iter().map(|step| &step.stage.nest));
+    let stages = stages.zip(plan.steps.iter().zip(befores)).flat_map(|(line, (step, before))| {
+        let opened = step.stage.nest.0.iter().enumerate().skip(step.stage.nest.shared_with(before));
+        opened.map(|(level, own)| format!("{}{}", "  ".repeat(level), heading(own))).chain([line])
     });
     let detours = plan.detours.iter().map(|detour| {
         let output = name(detour.copy.stage.output);
@@ -38,6 +45,13 @@ pub fn describe(plan: &Plan, input_names: &[String]) -> Vec<String> {
         }
     });
     stages.chain(detours).collect()
+}
+
+fn heading(own: &Loop) -> String {
+    let extent =
+        |cut: &Cut| Cut::depth_of(cut.extent).map_or(cut.extent.to_string(), |_| "a block".to_owned());
+    let cuts = own.cuts.iter().map(|cut| format!("{} of {}", cut.size, extent(cut))).join(" by ");
+    format!("for each {cuts}{}:", if own.is_parallel { ", independently" } else { "" })
 }
 
 fn home(buffer: &Buffer) -> String {

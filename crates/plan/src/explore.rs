@@ -1,11 +1,16 @@
 //! Finds good ways to compute one stage, by lowering and pricing its most promising schedules.
 
+use std::rc::Rc;
+
 use itertools::Itertools;
 use matforge_ir::Extent;
-use matforge_loops::{Assembly, Buffer, Choices, Home, Layout, Role, Schedule, Stage, Tail, try_stage};
+use matforge_loops::{
+    Assembly, Buffer, Choices, Home, Layout, Packing, Role, Schedule, Stage, Tail, try_stage,
+};
 
 use crate::Target;
 use crate::candidates::{can_unroll, candidates, lanes_of, variations};
+use crate::merge::{chain, merged};
 
 /// A candidate is tried only if its guess is within this factor of the best guess, or of the best trial.
 const GUESS_MARGIN: f32 = 1.4;
@@ -44,11 +49,32 @@ pub struct Outcome {
     pub schedule: Schedule,
     /// Where it leaves the output.
     pub home: Home,
+    /// The extents of the stage, with any axes merged.
+    pub extents: Rc<[Extent]>,
     pub score: f32,
 }
 
 /// The cheapest way to each home of the output, the best first.
 pub fn explore(problem: &Problem) -> Vec<Outcome> {
+    let Problem { stage, buffers, target, .. } = problem;
+    let is_free = buffers[stage.output].role == Role::Temporary && !problem.keeps_layout;
+    // The covers of a small matrix already run from one column into the next.
+    let is_small_matrix =
+        stage.extents.len() <= 3 && stage.rank <= 2 && can_unroll(stage, buffers, target.machine);
+    let mut outcomes = vec![];
+    let merging = if is_small_matrix { None } else { merged(stage, buffers, is_free) };
+    if merging.is_none() || is_free {
+        outcomes = explore_as_it_is(problem, &[]);
+    }
+    if let Some((extents, pairs)) = merging {
+        let stage = Stage { extents, ..stage.clone() };
+        outcomes.extend(explore_as_it_is(&Problem { stage, ..problem.clone() }, &pairs));
+    }
+    outcomes.sort_by(|a, b| a.score.total_cmp(&b.score));
+    outcomes.into_iter().unique_by(|outcome| outcome.home.clone()).collect()
+}
+
+fn explore_as_it_is(problem: &Problem, merged: &[(usize, usize)]) -> Vec<Outcome> {
     let Problem { stage, buffers, target, effort, .. } = problem;
     let output = &buffers[stage.output];
     let fixed_home = (output.role != Role::Temporary).then(|| output.home.clone());
@@ -56,7 +82,7 @@ pub fn explore(problem: &Problem) -> Vec<Outcome> {
         stage.value.reads().map(|read| &buffers[read.buffer]).chain(fixed_home.as_ref().map(|_| output));
     let must_unroll = touched.any(|buffer| buffer.home.registers.is_some() && is_indexed(buffer));
     let mut explorer =
-        Explorer { problem, buffers: buffers.clone(), fixed_home, must_unroll, outcomes: vec![] };
+        Explorer { problem, merged, buffers: buffers.clone(), fixed_home, must_unroll, outcomes: vec![] };
 
     // The larger a stage, the more its multiplications dominate, and the better the guesses are.
     let trials = match (effort, can_unroll(stage, buffers, target.machine)) {
@@ -79,7 +105,7 @@ pub fn explore(problem: &Problem) -> Vec<Outcome> {
     if *effort != Effort::None {
         explorer.refine(if *effort == Effort::High { 2 } else { 1 });
     }
-    explorer.ranked().unique_by(|outcome| &outcome.home).cloned().collect()
+    explorer.outcomes
 }
 
 /// Whether a buffer has more than one element.
@@ -89,6 +115,8 @@ pub fn is_indexed(buffer: &Buffer) -> bool {
 
 struct Explorer<'a> {
     problem: &'a Problem,
+    /// The pairs of axes that the output's layout must keep together.
+    merged: &'a [(usize, usize)],
     /// The problem's, with the output in the home that is being tried.
     buffers: Vec<Buffer>,
     /// The home of the output where that is not ours to choose.
@@ -143,8 +171,11 @@ impl Explorer<'_> {
         let own_layout = &buffers[stage.output].home.layout;
         let lanes = lanes_of(stage, buffers, *machine);
         let layouts_along = |first: Option<usize>, second: Option<usize>| {
-            let order = first.into_iter().chain(second).chain(0..stage.rank).unique().collect_vec();
+            let heads = (0..stage.rank).filter(|&axis| self.merged.iter().all(|&(_, slow)| slow != axis));
+            let heads = first.into_iter().chain(second).chain(heads).unique();
+            let order = heads.flat_map(|axis| chain(axis, self.merged)).collect_vec();
             let padded = first
+                .filter(|&axis| chain(axis, self.merged).count() == 1)
                 .and_then(|axis| stage.extents[axis].fixed())
                 .map(|extent| Layout::padded(order.clone(), extent, lanes));
             let is_flat = schedule.cover.tail == Tail::Flat;
@@ -197,7 +228,9 @@ impl Explorer<'_> {
     fn try_one(&mut self, mut schedule: Schedule, home: &Home) -> (f32, Choices) {
         let Problem { stage, symbols, target, .. } = self.problem;
         schedule.is_unrolled = self.must_unroll || home.registers.is_some() && schedule.row_axis.is_some();
-        schedule.packs_panel &= !schedule.is_unrolled;
+        if schedule.is_unrolled {
+            schedule.packing = Packing::None;
+        }
         self.buffers[stage.output].home = home.clone();
         let trial = try_stage(target.machine, *symbols, &self.buffers, stage, schedule);
         let home = self
@@ -205,7 +238,7 @@ impl Explorer<'_> {
             .clone()
             .unwrap_or(Home { layout: home.layout.clone(), registers: trial.contents });
         let score = trial.estimate.score();
-        self.outcomes.push(Outcome { schedule, home, score });
+        self.outcomes.push(Outcome { schedule, home, extents: stage.extents[..].into(), score });
         (score, trial.choices)
     }
 }

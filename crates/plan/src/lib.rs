@@ -5,6 +5,8 @@ mod candidates;
 mod complex;
 mod describe;
 mod explore;
+mod merge;
+mod nesting;
 mod overlap;
 mod program;
 mod report;
@@ -102,8 +104,12 @@ impl Planner {
             return self.compile_as_it_is(real, &complex::real_signature(&graph, signature), target);
         }
         graph.verify()?;
-        let program = stages::form_stages(&graph, signature, target);
-        let mut plan = search::search(&program, count_symbols(&graph, signature), target, &mut self.explored);
+        let (mut program, symbols) =
+            (stages::form_stages(&graph, signature, target), count_symbols(&graph, signature));
+        nesting::add_loops(&mut program, target, &mut |part| {
+            search::price(part, symbols, target, &mut self.explored)
+        });
+        let mut plan = search::search(&program, symbols, target, &mut self.explored);
         overlap::add_detours(&mut plan, &signature.overlaps);
         let kernel = lower(&plan);
         let estimate = Estimate::of(&kernel, &target.machine);

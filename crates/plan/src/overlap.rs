@@ -47,7 +47,12 @@ fn is_hazard(plan: &Plan, overlap: &Overlap, output: usize) -> bool {
         is_same && stage.corner.is_none() && *read == Read::whole(overlap.input, stage.rank)
     };
     let is_safe_here = schedule.is_one_tile(stage) || stage.value.reads().filter(reads_input).all(is_in_step);
-    !is_safe_here || steps.any(|later| later.stage.value.reads().any(|read| reads_input(&read)))
+    // In a loop, earlier stages run again afterwards.
+    let is_around = |other: &&Step| other.stage.nest.shared_with(&stage.nest) > 0;
+    !is_safe_here
+        || steps
+            .chain(plan.steps.iter().filter(is_around))
+            .any(|later| later.stage.value.reads().any(|read| reads_input(&read)))
 }
 
 fn add_detour(plan: &mut Plan, output: usize, hazards: &[&Overlap]) {

@@ -8,14 +8,22 @@ use crate::candidates::can_unroll;
 use crate::explore::is_indexed;
 
 /// The stages of a kernel. The homes of its temporaries are still to be chosen.
+#[derive(Clone, Default)]
 pub struct Program {
     pub buffers: Vec<Buffer>,
     pub stages: Vec<Stage>,
-    /// The buffers that are read in another shape, and so must keep their layout.
-    pub reshaped: Vec<usize>,
+    /// The temporaries that must keep their layout, such as those that are read in another shape.
+    pub pinned: Vec<usize>,
+    /// How many loops have been made.
+    loops: usize,
 }
 
 impl Program {
+    /// An id for a loop.
+    pub fn new_loop(&mut self) -> usize {
+        self.loops += 1;
+        self.loops
+    }
     pub fn temporary(&mut self, ty: &Type, order: Order) -> usize {
         self.add(ty, Role::Temporary, order)
     }
@@ -49,9 +57,9 @@ impl Program {
                 stage.value =
                     stage.value.map(&mut |read| Read { buffer: renamed(read.buffer), ..read.clone() });
             }
-            if self.reshaped.contains(&buffer) {
+            if self.pinned.contains(&buffer) {
                 self.buffers[copy].home.layout = self.buffers[buffer].home.layout.clone();
-                self.reshaped.push(copy);
+                self.pinned.push(copy);
             }
             match self.buffers[buffer].role {
                 Role::Input(_) => self.stages.insert(0, Stage::copy(buffer, copy, &ty.shape)),

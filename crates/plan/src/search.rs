@@ -17,7 +17,7 @@ use crate::{Goal, Target};
 /// How many partial plans go on to the next stage.
 const BEAM_WIDTH: usize = 4;
 /// A partial plan is dropped if it trails by more than this share of the stages just before and after.
-const BEAM_SLACK: f32 = 0.25;
+const BEAM_SLACK: f64 = 0.25;
 /// A kernel of more stages gets the best guess for each, so that it compiles in reasonable time.
 const MAX_SEARCHED_STAGES: usize = 200;
 
@@ -31,26 +31,69 @@ struct Partial {
     history: Option<Rc<(Outcome, Partial)>>,
     /// The homes of the temporaries that are still to be read.
     homes: Vec<(usize, Home)>,
-    score: f32,
+    score: f64,
 }
 
 /// The best plan that the search finds for `program`.
 pub fn search(program: &Program, symbols: usize, target: Target, explored: &mut Explored) -> Plan {
     let is_quick = target.goal == Goal::Size || program.stages.len() > MAX_SEARCHED_STAGES;
+    let best = best(program, symbols, target, is_quick, explored);
+    let mut plan = Plan {
+        machine: target.machine,
+        symbols,
+        buffers: program.buffers.clone(),
+        steps: vec![],
+        detours: vec![],
+    };
+    let history = std::iter::successors(best.history.as_deref(), |(_, before)| before.history.as_deref());
+    for (stage, (outcome, _)) in program.stages.iter().rev().zip(history) {
+        plan.buffers[stage.output].home = outcome.home.clone();
+        let stage = Stage { extents: outcome.extents.to_vec(), ..stage.clone() };
+        let schedule =
+            if is_quick { outcome.schedule } else { with_sums_written_out(&stage, outcome.schedule) };
+        plan.steps.push(Step { stage, schedule });
+    }
+    plan.steps.reverse();
+    plan
+}
+
+/// About the cycles that `program` takes, found quickly.
+pub fn price(program: &Program, symbols: usize, target: Target, explored: &mut Explored) -> f64 {
+    best(program, symbols, target, true, explored).score
+}
+
+fn best(
+    program: &Program,
+    symbols: usize,
+    target: Target,
+    is_quick: bool,
+    explored: &mut Explored,
+) -> Partial {
     let mut last_read = vec![0; program.buffers.len()];
     let mut may_use_registers = vec![true; program.buffers.len()];
+    // Where each buffer is first written, and whether that fills it once and for all.
+    let mut writer: Vec<Option<&Stage>> = vec![None; program.buffers.len()];
+    let mut is_written_once = vec![true; program.buffers.len()];
     for (position, stage) in program.stages.iter().enumerate() {
         let has_no_loops = can_unroll(stage, &program.buffers, target.machine);
-        for buffer in stage.value.reads().map(|read| read.buffer).chain([stage.output]) {
+        is_written_once[stage.output] &= stage.corner.is_none() && writer[stage.output].is_none();
+        writer[stage.output].get_or_insert(stage);
+        for buffer in stage.buffers() {
+            let Some(first) = writer[buffer] else {
+                is_written_once[buffer] = false;
+                continue;
+            };
             last_read[buffer] = position;
-            may_use_registers[buffer] &= has_no_loops || !is_indexed(&program.buffers[buffer]);
+            may_use_registers[buffer] &= match is_indexed(&program.buffers[buffer]) {
+                true => has_no_loops && first.nest == stage.nest,
+                false => stage.nest.shared_with(&first.nest) == first.nest.0.len(),
+            };
         }
-        may_use_registers[stage.output] &= stage.corner.is_none();
     }
 
     let mut beam = vec![Partial::default()];
     for (position, stage) in program.stages.iter().enumerate() {
-        let mut next = vec![];
+        let (mut next, repeats) = (vec![], stage.nest.repeats());
         for (rank, partial) in beam.iter().enumerate() {
             let (local, buffers) = isolate(stage, &program.buffers, &partial.homes);
             let problem = Problem {
@@ -58,8 +101,8 @@ pub fn search(program: &Program, symbols: usize, target: Target, explored: &mut 
                 buffers,
                 symbols,
                 target,
-                keeps_layout: program.reshaped.contains(&stage.output) || stage.corner.is_some(),
-                may_use_registers: may_use_registers[stage.output],
+                keeps_layout: program.pinned.contains(&stage.output) || !is_written_once[stage.output],
+                may_use_registers: may_use_registers[stage.output] && is_written_once[stage.output],
                 effort: if is_quick {
                     Effort::None
                 } else if rank == 0 {
@@ -71,38 +114,30 @@ pub fn search(program: &Program, symbols: usize, target: Target, explored: &mut 
             for outcome in
                 explored.entry(problem).or_insert_with_key(|problem| explore(problem).into()).iter()
             {
-                let is_new = program.buffers[stage.output].role == Role::Temporary && stage.corner.is_none();
+                let is_new =
+                    program.buffers[stage.output].role == Role::Temporary && is_written_once[stage.output];
                 let mut homes = partial.homes.clone();
                 homes.extend(is_new.then(|| (stage.output, outcome.home.clone())));
                 homes.retain(|&(buffer, _)| last_read[buffer] > position);
                 let history = Some(Rc::new((outcome.clone(), partial.clone())));
-                next.push(Partial { history, homes, score: partial.score + outcome.score });
+                next.push(Partial {
+                    history,
+                    homes,
+                    score: partial.score + repeats * f64::from(outcome.score),
+                });
             }
         }
         next.sort_by(|a, b| a.score.total_cmp(&b.score));
-        let following =
-            program.stages.get(position + 1).map_or(0, |stage| work(stage, &program.buffers, target.machine));
-        let limit = next[0].score + BEAM_SLACK * (next[0].score - beam[0].score + following as f32);
+        let following = program
+            .stages
+            .get(position + 1)
+            .map_or(0.0, |stage| stage.nest.repeats() * work(stage, &program.buffers, target.machine) as f64);
+        let limit = next[0].score + BEAM_SLACK * (next[0].score - beam[0].score + following);
         let close = next.into_iter().take_while(|partial| partial.score <= limit);
         beam = close.unique_by(|partial| partial.homes.clone()).take(BEAM_WIDTH).collect();
     }
 
-    let mut plan = Plan {
-        machine: target.machine,
-        symbols,
-        buffers: program.buffers.clone(),
-        steps: vec![],
-        detours: vec![],
-    };
-    let history = std::iter::successors(beam[0].history.as_deref(), |(_, before)| before.history.as_deref());
-    for (stage, (outcome, _)) in program.stages.iter().rev().zip(history) {
-        plan.buffers[stage.output].home = outcome.home.clone();
-        let schedule =
-            if is_quick { outcome.schedule } else { with_sums_written_out(stage, outcome.schedule) };
-        plan.steps.push(Step { stage: stage.clone(), schedule });
-    }
-    plan.steps.reverse();
-    plan
+    beam.swap_remove(0)
 }
 
 /// A stage with its own buffers alone, numbered in order of use, so that equal stages look equal.
@@ -113,7 +148,8 @@ fn isolate(stage: &Stage, buffers: &[Buffer], homes: &[(usize, Home)]) -> (Stage
         buffer: own.iter().take_while(|&&buffer| buffer != read.buffer).count(),
         ..read.clone()
     };
-    let local = Stage { output: 0, value: stage.value.map(&mut |read| renumber(read)), ..stage.clone() };
+    let mut local = Stage { output: 0, value: stage.value.map(&mut |read| renumber(read)), ..stage.clone() };
+    local.nest.0.iter_mut().for_each(|own| own.id = 0);
     let housed = |&buffer: &usize| {
         let home = homes
             .iter()

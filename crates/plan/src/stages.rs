@@ -32,7 +32,7 @@ pub fn form_stages(graph: &Graph, signature: &Signature, target: Target) -> Prog
         target,
         order,
         uses: graph.use_counts(),
-        program: Program { buffers: vec![], stages: vec![], reshaped: vec![] },
+        program: Program::default(),
         computed: vec![None; graph.nodes().len()],
     };
     // A shared view has no buffer of its own, so its users all use what is behind it.
@@ -94,7 +94,7 @@ impl Former<'_> {
     }
 
     /// The same for the part of `buffer` that starts at `corner`, or for all of it.
-    fn fill(&mut self, id: NodeId, buffer: usize, corner: Option<Vec<usize>>) {
+    fn fill(&mut self, id: NodeId, buffer: usize, corner: Option<Vec<Index>>) {
         let node = &self.graph[id];
         if node.ty.shape.contains(&Extent::Fixed(0)) {
             return;
@@ -104,10 +104,10 @@ impl Former<'_> {
         let index = Index::identity(node.ty.rank());
         let value = match node.kind {
             Kind::Concatenate(axis) if is_new => {
-                let mut corner = corner.unwrap_or_else(|| vec![0; node.ty.rank()]);
+                let mut corner = corner.unwrap_or(index);
                 for &part in &node.operands {
                     self.fill(part, buffer, Some(corner.clone()));
-                    corner[axis] += self.graph[part].ty.shape[axis].expected();
+                    corner[axis].start += self.graph[part].ty.shape[axis].expected();
                 }
                 return;
             }
@@ -117,8 +117,8 @@ impl Former<'_> {
         };
         let traps = |part: &&Expr| matches!(part, Expr::Apply(Op::External(external), ..) if external.traps);
         let needs_real_lanes = self.target.observes_flags || value.parts().iter().any(traps);
-        let (rank, extents) = (node.ty.rank(), draft.extents);
-        self.program.stages.push(Stage { output: buffer, corner, rank, extents, value, needs_real_lanes });
+        let whole = Stage::new(buffer, &node.ty.shape, value);
+        self.program.stages.push(Stage { corner, extents: draft.extents, needs_real_lanes, ..whole });
     }
 
     /// The buffer that holds a node, which is computed now if it has not been.
@@ -206,7 +206,7 @@ impl Former<'_> {
             self.compute(id, buffer);
             buffer
         });
-        self.program.reshaped.push(buffer);
+        self.program.pinned.push(buffer);
         buffer
     }
 

@@ -25,9 +25,9 @@ pub fn look_through(graph: &Graph, id: NodeId, index: &[Index]) -> Option<Vec<In
             .collect(),
         Kind::Slice(windows) => {
             let within = |(window, own): (&Window, &Index)| Index {
-                axis: own.axis,
                 start: window.start.wrapping_add_signed(window.step * own.start as isize),
                 step: window.step * own.step,
+                ..*own
             };
             windows.iter().zip(index).map(within).collect()
         }

@@ -1,7 +1,9 @@
 //! Lowers a plan, or one stage of it, to the loop IR.
 
+mod blocks;
 mod gather;
 mod nest;
+mod pack;
 mod registers;
 mod scatter;
 mod scratch;
@@ -13,20 +15,26 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use crate::builder::Builder;
+use crate::builder::{Block, Builder};
 use crate::code::{IndexOp, Kernel, SCRATCH_ALIGNMENT, Ty, Value};
 use crate::{
-    Assembly, Buffer, Contents, Detour, Estimate, Layout, Machine, Place, Plan, Read, Role, Schedule, Stage,
-    Step,
+    Assembly, Buffer, Contents, Detour, Estimate, Layout, Machine, Nest, Packing, Place, Plan, Read, Role,
+    Schedule, Stage,
 };
-use nest::{Job, panel_bytes};
+use blocks::OpenLoop;
+use nest::Job;
+use pack::{Packed, plan_panels};
 use registers::{Registers, assemble};
+use scratch::{Request, Scratch};
 pub use tile::Choices;
 use tile::Tiler;
 use view::{Origin, Storage, View};
 
 /// About how much a core has written that has not reached its cache.
 const STORE_QUEUE_BYTES: i64 = 640;
+
+/// A larger spare takes memory only when its detour is taken.
+const MAX_IDLE_SPARE_BYTES: i64 = 64 << 10;
 
 /// The kernel that a plan describes.
 pub fn lower(plan: &Plan) -> Kernel {
@@ -41,11 +49,17 @@ pub fn lower(plan: &Plan) -> Kernel {
             Role::Output(Place::Registers(_)) | Role::Temporary => {}
         }
     }
-    let panels = lowering.allocate_scratch(plan);
-    let detours = plan.detours.iter().map(|detour| lowering.start_detour(detour)).collect_vec();
-    for (step, panel) in plan.steps.iter().zip(panels) {
-        lowering.stage(&step.stage, step.schedule, panel);
+    let are_taken = plan.detours.iter().map(|detour| lowering.is_taken(detour)).collect_vec();
+    let panels = lowering.allocate_scratch(plan, &are_taken);
+    let detours = plan.detours.iter().zip(are_taken);
+    let detours =
+        detours.map(|(detour, is_taken)| (lowering.start_detour(detour, is_taken), is_taken)).collect_vec();
+    for (step, request) in plan.steps.iter().zip(panels) {
+        lowering.enter(&step.stage.nest);
+        let space = request.and_then(|request| lowering.scratch.pointers[request]);
+        lowering.stage(&step.stage, step.schedule, space);
     }
+    lowering.enter(&Nest::default());
     for (detour, (output, is_taken)) in plan.detours.iter().zip(detours) {
         lowering.finish_detour(detour, output, is_taken);
     }
@@ -77,6 +91,10 @@ pub fn try_stage(
     schedule: Schedule,
 ) -> Trial {
     let mut lowering = Lowering::new(machine, symbols, buffers);
+    for cut in stage.nest.cuts() {
+        let (start, size) = (lowering.builder.index(0), lowering.builder.parameter(Ty::Index, 1));
+        lowering.builder.blocks.push(Block { start, size, most: cut.size });
+    }
     let memory = Place::Memory { alignment: SCRATCH_ALIGNMENT, address_space: 0 };
     for buffer in stage.value.reads().map(|read| read.buffer).unique() {
         lowering.receive(buffer, memory);
@@ -85,7 +103,8 @@ pub fn try_stage(
     if output.home.registers.is_none() {
         lowering.receive(stage.output, memory);
     }
-    let panel = schedule.packs_panel.then(|| lowering.builder.parameter(Ty::Pointer(0), SCRATCH_ALIGNMENT));
+    let panel = (schedule.packing != Packing::None)
+        .then(|| lowering.builder.parameter(Ty::Pointer(0), SCRATCH_ALIGNMENT));
     let choices = lowering.stage(stage, schedule, panel);
     let mut contents = None;
     if let Some(Storage::Registers(results)) = lowering.storage[stage.output].clone() {
@@ -107,6 +126,10 @@ struct Lowering<'a> {
     storage: Vec<Option<Storage>>,
     /// The layout of each buffer, which a detour may change.
     layouts: Vec<&'a Layout>,
+    scratch: Scratch,
+    /// The buffer that each of the first requests for scratch is for.
+    temporaries: Vec<usize>,
+    open: Vec<OpenLoop>,
 }
 
 impl<'a> Lowering<'a> {
@@ -116,7 +139,15 @@ impl<'a> Lowering<'a> {
             builder.parameter(Ty::Index, 1);
         }
         let layouts = buffers.iter().map(|buffer| &buffer.home.layout).collect();
-        Self { builder, buffers, storage: vec![None; buffers.len()], layouts }
+        Self {
+            builder,
+            buffers,
+            storage: vec![None; buffers.len()],
+            layouts,
+            scratch: Scratch::default(),
+            temporaries: vec![],
+            open: vec![],
+        }
     }
 
     /// Adds the parameters that hold a buffer.
@@ -169,35 +200,60 @@ impl<'a> Lowering<'a> {
         View::new(&mut self.builder, storage, ty.element, layout, &read.index, shape)
     }
 
-    /// Gives the temporaries their memory, and returns that of each step's panels.
-    fn allocate_scratch(&mut self, plan: &Plan) -> Vec<Option<Value>> {
+    /// Gives the temporaries their memory, and returns the request for each step's panels.
+    fn allocate_scratch(&mut self, plan: &Plan, are_taken: &[Option<Value>]) -> Vec<Option<usize>> {
         let is_in_scratch =
             |buffer: &Buffer| buffer.role == Role::Temporary && buffer.home.registers.is_none();
-        let temporaries = plan.buffers.iter().positions(is_in_scratch).collect_vec();
+        self.temporaries = plan.buffers.iter().positions(is_in_scratch).collect();
+        let mut used = vec![None; plan.buffers.len()];
+        for (position, step) in plan.steps.iter().enumerate() {
+            step.stage
+                .buffers()
+                .for_each(|buffer| used[buffer].get_or_insert((position, position)).1 = position);
+        }
         let mut requests = vec![];
-        for &buffer in &temporaries {
-            let touches = |step: &Step| {
-                step.stage.output == buffer || step.stage.value.reads().any(|read| read.buffer == buffer)
-            };
-            let (first, last) =
-                plan.steps.iter().positions(touches).minmax().into_option().unwrap_or((0, usize::MAX));
-            requests.push((self.whole(buffer).span, first..=last));
-        }
-        for (position, Step { stage, schedule }) in
-            plan.steps.iter().enumerate().filter(|(_, step)| step.schedule.packs_panel)
-        {
-            let mut total = self.builder.index(0);
-            for sum in stage.value.sums() {
-                let bytes = panel_bytes(&mut self.builder, schedule, sum, &stage.extents);
-                total = self.builder.arithmetic(IndexOp::Add, total, bytes);
+        for buffer in self.temporaries.clone() {
+            let mut bytes = self.whole(buffer).span;
+            let is_small =
+                self.builder.kernel.constant(bytes).is_some_and(|bytes| bytes <= MAX_IDLE_SPARE_BYTES);
+            let is_taken =
+                plan.detours.iter().position(|detour| detour.spare == buffer).and_then(|own| are_taken[own]);
+            if let Some(is_taken) = is_taken.filter(|_| !is_small && plan.machine.cache_bytes > 0) {
+                bytes = self.builder.arithmetic(IndexOp::Mul, bytes, is_taken);
             }
-            requests.push((total, position..=position));
+            requests.push(Request { bytes, steps: used[buffer] });
         }
-        let mut pointers = scratch::allocate(&mut self.builder, &requests).into_iter();
-        for buffer in temporaries {
-            self.storage[buffer] = pointers.next().map(Storage::Memory);
+        let mut panels = vec![];
+        for (position, step) in plan.steps.iter().enumerate() {
+            panels.push((step.schedule.packing != Packing::None).then(|| {
+                let (_, bytes) = plan_panels(&mut self.builder, &step.stage, &step.schedule);
+                requests.push(Request { bytes, steps: Some((position, position)) });
+                requests.len() - 1
+            }));
         }
-        plan.steps.iter().map(|step| if step.schedule.packs_panel { pointers.next() } else { None }).collect()
+        self.scratch = Scratch::allocate(&mut self.builder, &plan.steps, &requests);
+        self.find_temporaries();
+        panels
+    }
+
+    fn find_temporaries(&mut self) {
+        for (&buffer, pointer) in self.temporaries.iter().zip(&self.scratch.pointers) {
+            self.storage[buffer] = pointer.map(Storage::Memory);
+        }
+    }
+
+    /// Closes and opens loops until those of `nest` are open.
+    fn enter(&mut self, nest: &Nest) {
+        let kept = self.open.iter().zip(&nest.0).take_while(|(open, own)| open.id == own.id).count();
+        self.open.drain(kept..).rev().for_each(|open| open.close(&mut self.builder));
+        for own in &nest.0[kept..] {
+            let (open, worker) = OpenLoop::open(&mut self.builder, own, self.scratch.workers(own.id));
+            self.open.push(open);
+            if let Some(worker) = worker {
+                self.scratch.enter(&mut self.builder, own.id, worker);
+                self.find_temporaries();
+            }
+        }
     }
 
     fn pointer(&self, buffer: usize) -> Value {
@@ -207,11 +263,11 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Redirects a result. Returns its real address, and whether the detour is taken if that is in doubt.
-    fn start_detour(&mut self, detour: &Detour) -> (Value, Option<Value>) {
+    /// Whether a detour is taken, if that is in doubt.
+    fn is_taken(&mut self, detour: &Detour) -> Option<Value> {
         let output = detour.copy.stage.output;
-        let (real, mut target) = (self.pointer(output), self.pointer(detour.spare));
-        let is_taken = detour.only_if_overlapping.as_ref().map(|inputs| {
+        let real = self.pointer(output);
+        detour.only_if_overlapping.as_ref().map(|inputs| {
             let mut any = self.builder.index(0);
             for &input in inputs {
                 let (View { span, span_before, .. }, zero) = (self.whole(input), self.builder.index(0));
@@ -221,12 +277,18 @@ impl<'a> Lowering<'a> {
                 let overlaps = self.builder.overlap(ranges);
                 any = self.builder.arithmetic(IndexOp::Or, any, overlaps);
             }
-            target = self.builder.choose(any, target, real);
             any
-        });
+        })
+    }
+
+    /// Redirects a result, and returns its real address.
+    fn start_detour(&mut self, detour: &Detour, is_taken: Option<Value>) -> Value {
+        let output = detour.copy.stage.output;
+        let (real, spare) = (self.pointer(output), self.pointer(detour.spare));
+        let target = is_taken.map_or(spare, |is_taken| self.builder.choose(is_taken, spare, real));
         self.storage[output] = Some(Storage::Memory(target));
         self.layouts[output] = self.layouts[detour.spare];
-        (real, is_taken)
+        real
     }
 
     fn finish_detour(&mut self, detour: &Detour, real: Value, is_taken: Option<Value>) {
@@ -240,7 +302,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn stage(&mut self, stage: &Stage, schedule: Schedule, panel: Option<Value>) -> Choices {
+    fn stage(&mut self, stage: &Stage, schedule: Schedule, space: Option<Value>) -> Choices {
         let value = stage.value.map(&mut |read| {
             let view = self.view(read);
             if let (Storage::Memory(pointer), Role::Temporary) =
@@ -252,12 +314,7 @@ impl<'a> Lowering<'a> {
             }
             view
         });
-        let mut part = Read::whole(stage.output, stage.rank);
-        part.index
-            .iter_mut()
-            .zip(stage.corner.iter().flatten())
-            .for_each(|(index, &start)| index.start = start);
-        let output = self.view(&part);
+        let output = self.view(&stage.written());
         let reads_scratch = |read: &Read| {
             let buffer = &self.buffers[read.buffer];
             buffer.role == Role::Temporary && buffer.home.registers.is_none()
@@ -270,15 +327,18 @@ impl<'a> Lowering<'a> {
             needs_real_lanes: stage.needs_real_lanes,
             is_isolated: has_sums && (!schedule.is_one_tile(stage) || stage.value.reads().any(reads_scratch)),
         };
+        let (panels, _) = plan_panels(&mut self.builder, stage, &schedule);
         let mut tiler = Tiler {
             builder: &mut self.builder,
             schedule,
             extents: &stage.extents,
             origins: vec![Origin::default(); stage.extents.len()],
             depth_axis: None,
+            masks_tail: false,
+            tail: None,
             choices: Choices::default(),
         };
-        let results = tiler.stage(&job, panel);
+        let results = tiler.stage(&job, space.map(|space| Packed { panels: &panels, space }));
         if let Storage::Registers(_) = output.storage {
             self.storage[stage.output] = Some(Storage::Registers(Rc::new(results)));
         }

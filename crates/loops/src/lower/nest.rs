@@ -3,14 +3,14 @@
 use itertools::Itertools;
 use matforge_ir::Extent;
 
+use super::pack::Packed;
 use super::registers::Registers;
 use super::scatter::scatter;
 use super::tile::Tiler;
 use super::view::{Origin, Storage, View, extent_value};
-use crate::builder::Builder;
-use crate::code::{IndexOp, Value};
+use crate::code::{IndexOp, Ty, Value};
 use crate::schedule::{Lane, Runs};
-use crate::{Assembly, Expr, Index, Layout, Schedule, Sum};
+use crate::{Cut, Expr, Packing, Schedule, Sum};
 
 /// What a nest computes.
 pub struct Job<'a> {
@@ -25,35 +25,67 @@ pub struct Job<'a> {
 
 impl Tiler<'_> {
     /// Computes a whole stage. Returns its vectors if the output is in registers.
-    pub fn stage(&mut self, job: &Job, mut panel_space: Option<Value>) -> Registers {
-        let Schedule { row_axis, column_axis, .. } = self.schedule;
+    pub fn stage(&mut self, job: &Job, packed: Option<Packed>) -> Registers {
+        let Schedule { row_axis, column_axis, packing, .. } = self.schedule;
         let in_memory_order = job.output.axes().chain(0..job.outer_axes).unique();
         let plain =
             in_memory_order.filter(|&axis| ![row_axis, column_axis].contains(&Some(axis))).collect_vec();
+        self.masks_tail = self.can_mask_tail(job, packed);
         let mut results = Registers::default();
-        self.plain_loops(&plain, &mut |tiler| {
-            let Some(space) = &mut panel_space else {
-                return tiler.along_columns(&mut |tiler, columns| {
-                    tiler.along_rows(&mut |tiler, rows| tiler.tile(job, rows, columns, &mut results));
-                });
-            };
-            tiler.along_rows(&mut |tiler, rows| {
-                let mut value = job.value.clone();
-                tiler.pack_panels(&mut value, rows, job.outer_axes, &mut space.clone());
-                let job = Job { value: &value, ..*job };
-                tiler.along_columns(&mut |tiler, columns| tiler.tile(&job, rows, columns, &mut results));
-            });
+        let mut tile = |tiler: &mut Self, rows: usize, columns: usize| {
+            let value = packed.map(|packed| tiler.redirected(job.value, packed, rows));
+            tiler.tile(
+                &Job { value: value.as_ref().unwrap_or(job.value), ..*job },
+                rows,
+                columns,
+                &mut results,
+            );
+        };
+        if let (Some(packed), Packing::Block) = (packed, packing) {
+            self.pack(job.value, packed, None);
+        }
+        self.plain_loops(&plain, &mut |tiler| match (packed, packing) {
+            (Some(packed), Packing::Panel) => tiler.along_rows(&mut |tiler, rows| {
+                tiler.pack(job.value, packed, Some(rows));
+                tiler.along_columns(&mut |tiler, columns| tile(tiler, rows, columns));
+            }),
+            _ => tiler.along_columns(&mut |tiler, columns| {
+                tiler.along_rows(&mut |tiler, rows| tile(tiler, rows, columns));
+            }),
         });
         results
     }
 
-    fn plain_loops(&mut self, axes: &[usize], body: &mut dyn FnMut(&mut Self)) {
+    fn can_mask_tail(&self, job: &Job, packed: Option<Packed>) -> bool {
+        let Schedule { row_axis: Some(axis), cover, is_dot: false, .. } = self.schedule else { return false };
+        let is_plain = |view: &View| matches!(view.storage, Storage::Memory(pointer) if self.builder.kernel.ty(pointer) == Ty::Pointer(0));
+        let suits = |view: &View| {
+            !view.depends_on(Some(axis))
+                || view.can_mask(axis) && is_plain(view) && self.builder.machine.can_mask(view.element)
+        };
+        let unsuited = |expr: &Expr<View>| expr.reads().filter(|view| !suits(view)).count();
+        let unsuited_but_packed = |sum: &Sum<View>| {
+            let sides =
+                (0..sum.factors.len()).filter(|&side| packed.is_some_and(|packed| packed.holds(sum, side)));
+            sides
+                .filter(|_| self.builder.machine.can_mask(sum.element))
+                .map(|side| unsuited(&sum.factors[side]))
+                .sum::<usize>()
+        };
+        cover.width > 1
+            && cover.group == cover.width
+            && !job.needs_real_lanes
+            && suits(job.output)
+            && unsuited(job.value) == job.value.sums().map(unsuited_but_packed).sum()
+    }
+
+    pub fn plain_loops(&mut self, axes: &[usize], body: &mut dyn FnMut(&mut Self)) {
         let Some((&axis, inner)) = axes.split_first() else { return body(self) };
         let runs = |extent| Runs::from_iter((extent > 0).then_some((1, extent)));
         self.along(Some(axis), runs, [1, 1], &mut |tiler, _| tiler.plain_loops(inner, body));
     }
 
-    fn along_rows(&mut self, body: &mut dyn FnMut(&mut Self, usize)) {
+    pub fn along_rows(&mut self, body: &mut dyn FnMut(&mut Self, usize)) {
         let schedule = self.schedule;
         self.along(
             schedule.row_axis,
@@ -63,13 +95,13 @@ impl Tiler<'_> {
         );
     }
 
-    fn along_columns(&mut self, body: &mut dyn FnMut(&mut Self, usize)) {
+    pub fn along_columns(&mut self, body: &mut dyn FnMut(&mut Self, usize)) {
         let schedule = self.schedule;
         self.along(schedule.column_axis, |extent| schedule.column_runs(extent), [schedule.columns, 1], body);
     }
 
     /// Calls `body` with the size of each kind of tile along an axis. An extent that is known only at run time
-    /// takes as many tiles as fit of each of `sizes` in turn, and then single elements.
+    /// takes as many tiles as fit of each of `sizes` in turn, and then single elements or one masked vector.
     fn along(
         &mut self,
         axis: Option<usize>,
@@ -90,13 +122,24 @@ impl Tiler<'_> {
         let (extent, mut start) = (self.extents[axis], self.builder.index(0));
         let Extent::Fixed(extent) = extent else {
             let mut left = extent_value(self.builder, extent);
-            for (number, size) in sizes.into_iter().chain([1]).dedup().enumerate() {
+            let is_masked = self.masks_tail && Some(axis) == self.schedule.row_axis;
+            for (number, size) in sizes.into_iter().chain((!is_masked).then_some(1)).dedup().enumerate() {
                 let count = self.builder.arithmetic_with(IndexOp::Div, left, size);
-                let expected = if number == 0 { extent.expected() / size } else { 1 };
+                let expected = if number == 0 {
+                    self.builder.expected(extent) / size
+                } else {
+                    usize::from(Cut::depth_of(extent).is_none())
+                };
                 repeat(self, count, expected, start, size, Origin { remaining: size, ..Origin::default() });
                 let done = self.builder.arithmetic_with(IndexOp::Mul, count, size);
                 start = self.builder.arithmetic(IndexOp::Add, start, done);
                 left = self.builder.arithmetic(IndexOp::Sub, left, done);
+            }
+            if is_masked {
+                let count = self.builder.arithmetic_with(IndexOp::Min, left, 1);
+                self.tail = Some(left);
+                repeat(self, count, 0, start, sizes[1], Origin { remaining: sizes[1], ..Origin::default() });
+                self.tail = None;
             }
             return;
         };
@@ -119,7 +162,7 @@ impl Tiler<'_> {
     }
 
     /// Computes one tile and writes it. All its loads come before its stores.
-    fn tile(&mut self, job: &Job, rows: usize, columns: usize, results: &mut Registers) {
+    pub fn tile(&mut self, job: &Job, rows: usize, columns: usize, results: &mut Registers) {
         let mut vectors = self.schedule.cover.vectors(rows, columns);
         if job.needs_real_lanes {
             for lanes in &mut vectors {
@@ -140,6 +183,13 @@ impl Tiler<'_> {
         let values = self.evaluate(&value, &vectors);
 
         let output = job.output.advanced(self.builder, &self.origins, 0..job.outer_axes);
+        if let Some(limit) = self.tail {
+            for (value, lanes) in values.into_iter().zip(&vectors) {
+                let first = self.addresses(&output, lanes)[0].expect("a masked vector has no spare lanes");
+                self.builder.store_some(value, first.key(), limit);
+            }
+            return;
+        }
         let mut own = Registers::default();
         let is_in_memory = matches!(output.storage, Storage::Memory(_));
         let tile = if is_in_memory { &mut own } else { results };
@@ -162,89 +212,4 @@ impl Tiler<'_> {
             scatter(self.builder, &own, &padding, width, assembly, &mut self.choices.scatter);
         }
     }
-
-    /// Copies the current rows of each factor that varies along them to scratch, and redirects `expr` there.
-    fn pack_panels(&mut self, expr: &mut Expr<View>, rows: usize, outer_axes: usize, space: &mut Value) {
-        match expr {
-            Expr::Read(_) | Expr::Constant(..) | Expr::Position => {}
-            Expr::Apply(_, _, operands) => {
-                operands.iter_mut().for_each(|operand| self.pack_panels(operand, rows, outer_axes, space));
-            }
-            Expr::Sum(sum) => {
-                sum.seed.iter_mut().for_each(|seed| self.pack_panels(seed, rows, outer_axes, space));
-                let depends = |factor: &Expr<View>, axis| factor.reads().any(|view| view.depends_on(axis));
-                let Schedule { row_axis, column_axis, .. } = self.schedule;
-                let side = sum
-                    .factors
-                    .iter()
-                    .position(|factor| depends(factor, row_axis) && !depends(factor, column_axis));
-                if let (Some(side), Some(row_axis), &[depth_axis]) = (side, row_axis, &sum.axes[..]) {
-                    let panel = self.pack_panel(sum, side, [row_axis, depth_axis], rows, outer_axes, *space);
-                    let bytes = panel_bytes(self.builder, &self.schedule, sum, self.extents);
-                    *space = self.builder.offset(*space, bytes);
-                    sum.factors[side] = Expr::Read(panel);
-                }
-            }
-        }
-    }
-
-    fn pack_panel(
-        &mut self,
-        sum: &Sum<View>,
-        side: usize,
-        axes: [usize; 2],
-        rows: usize,
-        outer_axes: usize,
-        space: Value,
-    ) -> View {
-        let outer = self.schedule;
-        let (width, depth) = (outer.cover.width, self.extents[axes[1]]);
-        let layout = Layout::padded([0, 1], rows, width);
-        let mut panel = View::new(
-            self.builder,
-            Storage::Memory(space),
-            sum.element,
-            &layout,
-            &axes.map(Index::along),
-            &[Extent::Fixed(rows), depth],
-        );
-        panel.local_axis = Some((axes[0], rows));
-        // The columns of tiles have no position yet, and the factor does not depend on them.
-        let source =
-            sum.factors[side].map(&mut |view| view.advanced(self.builder, &self.origins, 0..outer_axes));
-        let transposes = source.reads().any(|view| view.fastest.is_some_and(|(axis, _)| axis == axes[1]));
-        let columns = if transposes { self.builder.machine.segment_lanes(sum.element).min(width) } else { 1 };
-        let gather = if transposes { Assembly::Shuffles } else { Assembly::Pieces };
-        let mut cover = Schedule::plain(None, None, width).cover;
-        cover.tail =
-            if outer.cover.tail == crate::Tail::Overlap { outer.cover.tail } else { crate::Tail::Pad };
-        let columns = columns.max(2);
-        self.schedule =
-            Schedule { rows, columns, cover, gather, ..Schedule::plain(Some(axes[0]), Some(axes[1]), width) };
-        let choices = self.choices;
-        self.along_columns(&mut |tiler, columns| {
-            let mut advance =
-                |view: &View| view.advanced(tiler.builder, &tiler.origins, axes[1]..axes[1] + 1);
-            let (value, output) = (source.map(&mut advance), advance(&panel));
-            let job = Job {
-                value: &value,
-                output: &output,
-                outer_axes: 0,
-                needs_real_lanes: false,
-                is_isolated: false,
-            };
-            tiler.tile(&job, rows, columns, &mut Registers::default());
-        });
-        (self.schedule, self.choices) = (outer, choices);
-        panel
-    }
-}
-
-/// The scratch that the panel of one sum takes, rounded to whole cache lines.
-pub fn panel_bytes<R>(builder: &mut Builder, schedule: &Schedule, sum: &Sum<R>, extents: &[Extent]) -> Value {
-    let &[axis] = &sum.axes[..] else { return builder.index(0) };
-    let depth = extent_value(builder, extents[axis]);
-    let column = schedule.rows.next_multiple_of(schedule.cover.width) * sum.element.bytes();
-    let bytes = builder.arithmetic_with(IndexOp::Mul, depth, column);
-    super::scratch::whole_lines(builder, bytes)
 }

@@ -42,7 +42,7 @@ impl Tiler<'_> {
 
     /// One vector of sums, each computed with vectors along the summed axis.
     fn dot_products(&mut self, sum: &Sum<View>, lanes: &Lanes) -> Value {
-        let terms = sum.axes.last().map_or(1, |&axis| self.extents[axis].expected());
+        let terms = sum.axes.last().map_or(1, |&axis| self.builder.expected(self.extents[axis]));
         let width = self.schedule.cover.width.min(terms.next_power_of_two());
         let along_sum = |&lane: &Lane| (0..width as u16).map(|depth| Some(Lane { depth, ..lane })).collect();
         let mut totals =
@@ -118,7 +118,7 @@ impl Tiler<'_> {
                 let (mut left, mut start) = (extent_value(self.builder, extent), self.builder.index(0));
                 for (number, step) in [step, unit, 1].into_iter().dedup().enumerate() {
                     let count = self.builder.arithmetic_with(IndexOp::Div, left, step);
-                    let expected = if number == 0 { extent.expected() / step } else { 1 };
+                    let expected = if number == 0 { self.builder.expected(extent) / step } else { 1 };
                     let span = Span { axis, start: Some(start), count, expected, step, remaining: step };
                     self.sum_loop(accumulators, factors, span, body);
                     let done = self.builder.arithmetic_with(IndexOp::Mul, count, step);

@@ -30,6 +30,10 @@ pub struct Tiler<'a> {
     pub origins: Vec<Origin>,
     /// The axis along a tile's depth, within a sum.
     pub depth_axis: Option<usize>,
+    /// The rows that are left over at run time make one vector under a mask, instead of a tile each.
+    pub masks_tail: bool,
+    /// The number of those rows, while their tile is computed.
+    pub tail: Option<Value>,
     pub choices: Choices,
 }
 
@@ -104,6 +108,11 @@ impl Tiler<'_> {
 
     fn read(&mut self, view: &View, lanes: &[Option<Lane>]) -> Value {
         let addresses = self.addresses(view, lanes);
+        if let (Some(limit), Some(first), true) =
+            (self.tail, addresses[0], view.depends_on(self.schedule.row_axis))
+        {
+            return self.builder.load_some(view.element, first.key(), limit, lanes.len());
+        }
         let (assembly, had_choice) = (self.schedule.gather, &mut self.choices.gather);
         match &view.storage {
             Storage::Memory(_) => gather(self.builder, view.element, &addresses, assembly, had_choice),

@@ -7,7 +7,7 @@ use super::registers::Registers;
 use crate::builder::Builder;
 use crate::code::{IndexOp, Value};
 use crate::schedule::Lane;
-use crate::{Index, Layout};
+use crate::{Cut, Index, Layout, Nest};
 
 /// What holds a buffer while a kernel is lowered.
 #[derive(Clone)]
@@ -64,7 +64,9 @@ pub struct View {
 pub fn extent_value(builder: &mut Builder, extent: Extent) -> Value {
     match extent {
         Extent::Fixed(value) => builder.index(value as i64),
-        Extent::Symbol(number) => Value(number as u32),
+        Extent::Symbol(number) => {
+            Cut::depth_of(extent).map_or(Value(number as u32), |depth| builder.blocks[depth].size)
+        }
         Extent::Computed(_) => {
             let form = extent.linear();
             let mut sum = builder.index(form.constant);
@@ -76,6 +78,11 @@ pub fn extent_value(builder: &mut Builder, extent: Extent) -> Value {
             builder.arithmetic_with(IndexOp::Div, sum, form.divisor as usize)
         }
     }
+}
+
+/// The most that an extent can be in any iteration of `nest`, which need not be open.
+pub fn largest_value(builder: &mut Builder, nest: &Nest, extent: Extent) -> Value {
+    extent_value(builder, nest.largest(extent))
 }
 
 impl View {
@@ -119,7 +126,14 @@ impl View {
                 gapless_stride = bytes;
                 continue;
             }
-            let Index { axis: moved_by, start, step } = index[axis];
+            let Index { axis: moved_by, start, step, shifts } = index[axis];
+            if let Storage::Memory(pointer) = &mut view.storage {
+                for depth in shifts.depths() {
+                    let factors = [bytes, builder.index(step as i64), builder.blocks[depth].start];
+                    let skipped = builder.product(factors);
+                    *pointer = builder.offset(*pointer, skipped);
+                }
+            }
             let stride = match (fixed, &mut view.storage) {
                 (Some(stride), _) => {
                     view.start += stride * start as i64;
@@ -164,6 +178,15 @@ impl View {
 
     pub fn depends_on(&self, axis: Option<usize>) -> bool {
         self.dimensions.iter().any(|dimension| Some(dimension.axis) == axis)
+    }
+
+    /// Whether the leading lanes of a vector along `axis` take one masked access, or need no mask.
+    pub fn can_mask(&self, axis: usize) -> bool {
+        match self.dimensions.iter().filter(|dimension| dimension.axis == axis).count() {
+            0 => true,
+            1 => self.fastest.is_some_and(|(fastest, _)| fastest == axis),
+            _ => false,
+        }
     }
 
     /// Moves the pointer by the run-time part of the origins of `axes`.
