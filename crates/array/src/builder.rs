@@ -16,6 +16,8 @@ pub struct Builder {
     pub(crate) steps: usize,
     /// What each weak node became in the types that it has met.
     pub(crate) adopted: HashMap<(NodeId, Element), NodeId>,
+    /// The matrix that each inverse is the inverse of.
+    pub(crate) inverses: HashMap<NodeId, Value>,
 }
 
 impl Builder {
@@ -26,6 +28,7 @@ impl Builder {
             freedom: if strict { Freedom::NONE } else { Freedom::ALL },
             steps: 0,
             adopted: HashMap::new(),
+            inverses: HashMap::new(),
         }
     }
 

@@ -37,6 +37,8 @@ pub enum Problem {
     Broadcast,
     #[error("the inner sizes of the product differ")]
     InnerSizes,
+    #[error("the two sides have different numbers of rows")]
+    Rows,
     #[error("`{0}` is not defined on {1}")]
     Undefined(&'static str, Element),
     #[error("`{0}` on {1} is not supported")]

@@ -24,6 +24,7 @@ mod elementwise;
 mod error;
 mod joins;
 pub mod limits;
+mod linalg;
 mod products;
 mod reductions;
 mod value;

@@ -34,6 +34,9 @@ impl Builder {
         }
         self.check_inner_sizes(values)?;
         let batch = self.broadcast_shape(&values, 2)?;
+        if let Some(solution) = self.product_with_inverse(values)? {
+            return Ok(solution);
+        }
         let [m, n, k] = [0, 1, 2].map(|offset| batch.len() + offset);
         let labels = |rank: usize, matrix: [usize; 2]| match rank {
             1 => vec![k],
@@ -50,6 +53,11 @@ impl Builder {
             return self.binary(Binary::Mul, left, right);
         }
         self.check_inner_sizes(values)?;
+        if left_rank.max(right_rank) <= 2
+            && let Some(solution) = self.product_with_inverse(values)?
+        {
+            return Ok(solution);
+        }
         let k = left_rank + right_rank - 2;
         let mut right_labels = (left_rank - 1..k).collect_vec();
         right_labels.insert(right_rank.saturating_sub(2), k);

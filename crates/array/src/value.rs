@@ -71,6 +71,10 @@ impl Value {
         self.weak_class().is_some()
     }
 
+    pub(crate) fn typed_node(self) -> Option<NodeId> {
+        if let Form::Typed(node) = self.0 { Some(node) } else { None }
+    }
+
     pub(crate) fn weak_class(self) -> Option<Class> {
         match self.0 {
             Form::Typed(_) => None,

@@ -187,6 +187,7 @@ impl Translator<'_> {
                     .module()
                     .add_constant(constant(builder, stored, bits, true), SCRATCH_ALIGNMENT)
             }
+            Inst::IndexFrom(_) => builder.resize(operands[0], result),
             Inst::Spread(_) => {
                 let scalar = builder.resize(operands[0], result.scalar());
                 vectors::shuffle(builder, [scalar, scalar], &vec![Some(0); result.lanes().unwrap_or(1)])

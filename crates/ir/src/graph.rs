@@ -1,11 +1,11 @@
 //! A pure DAG of shaped values.
 
 use std::hash::{Hash, Hasher};
-use std::ops::Index;
+use std::ops::{Index, Range};
 
 use rustc_hash::FxHashMap;
 
-use crate::{Classification, Contraction, Element, Extent, Freedom, Kind, Op, Order, Scalar, Type};
+use crate::{Classification, Contraction, Element, Extent, Freedom, Kind, Op, Order, Scalar, Type, Window};
 
 /// A node of one [`Graph`]. Operands have lower numbers than their users.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -154,6 +154,21 @@ impl Graph {
         }
         let ty = Type { element: self[value].ty.element, shape: shape.to_vec() };
         self.add(Kind::Reshape(order), vec![value], ty)
+    }
+
+    /// The elements whose position along an axis is in a range.
+    pub fn part(&mut self, value: NodeId, axis: usize, range: Range<usize>) -> NodeId {
+        let mut ty = self[value].ty.clone();
+        let mut windows = vec![Window::WHOLE; ty.rank()];
+        (windows[axis].start, ty.shape[axis]) = (range.start, Extent::Fixed(range.len()));
+        if ty == self[value].ty { value } else { self.add(Kind::Slice(windows), vec![value], ty) }
+    }
+
+    /// Joins one or more values along an axis of fixed size.
+    pub fn concatenate(&mut self, parts: &[NodeId], axis: usize) -> NodeId {
+        let mut ty = self[parts[0]].ty.clone();
+        ty.shape[axis] = Extent::Fixed(parts.iter().map(|&part| self[part].ty.shape[axis].expected()).sum());
+        if let [only] = parts { *only } else { self.add(Kind::Concatenate(axis), parts.to_vec(), ty) }
     }
 
     /// Multiplies two values.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::{Contraction, Error, Graph, Kind, Node, Op, Order, Result, Scalar, indices};
+use crate::{Contraction, Error, Graph, Kind, Node, Op, Order, Result, Scalar, indices, linear};
 
 /// An array of elements in row-major order.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +34,10 @@ pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Ve
         {
             return Err(Error::Invalid(failure.at(position).to_string()));
         }
+        if let Kind::Linear(routine, _) = node.kind {
+            arrays.push(linear::interpret(routine, node.ty.element, &operands, shape));
+            continue;
+        }
         let element_at = |index: Vec<usize>| match &node.kind {
             Kind::Input(number) if inputs[*number].shape == shape => Ok(inputs[*number].at(index)),
             Kind::Input(number) => Err(Error::Invalid(format!(
@@ -51,6 +55,12 @@ pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Ve
             Kind::Constant(bits) => {
                 let number = index.iter().zip(&shape).fold(0, |number, (at, extent)| number * extent + at);
                 Ok(Scalar::from_bits(bits[number], node.ty.element))
+            }
+            Kind::Linear(..) => unreachable!("it is computed whole"),
+            Kind::Structured(structure) => {
+                let (batch, own) = index.split_at(index.len() - 2);
+                let read = |source| operands[0].at(batch.iter().copied().chain(source));
+                Ok(structure.source([own[0], own[1]]).map_or(Scalar::Int(0).convert(node.ty.element), read))
             }
             Kind::Check(_) => Ok(operands[0].at(index)),
             Kind::Iota => Ok(Scalar::Int(index[0] as i128)),

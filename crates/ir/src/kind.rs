@@ -3,7 +3,7 @@
 use std::ops::BitAnd;
 use std::sync::Arc;
 
-use crate::{Failure, Op, Order};
+use crate::{Failure, Op, Order, Routine, Structure};
 
 /// What an operation may do that can change how its result is rounded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -111,4 +111,8 @@ pub enum Kind {
     Contract(Contraction, Freedom),
     /// The first operand. The call fails if any truth value of the second, which has any shape, holds.
     Check(Failure),
+    /// A factorisation or a substitution, of f32 or f64.
+    Linear(Routine, Freedom),
+    /// The matrices of this structure that part of the operand gives.
+    Structured(Structure),
 }

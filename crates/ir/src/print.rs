@@ -108,6 +108,8 @@ impl Graph {
             Kind::Reduce(Op::Add, axes, _) => call("sum", format!(", axis={axes:?}")),
             Kind::Reduce(Op::Mul, axes, _) => call("prod", format!(", axis={axes:?}")),
             Kind::Reduce(op, axes, _) => call(&format!("{op:?}").to_lowercase(), format!(", axis={axes:?}")),
+            Kind::Linear(routine, _) => call(&routine.to_string(), String::new()),
+            Kind::Structured(structure) => call(structure.name(), String::new()),
             Kind::Check(_) => call("checked", String::new()),
             Kind::Reshape(_) => call("reshape", format!(", [{}]", shape())),
             Kind::Contract(maps, _) => as_matmul(maps, operands).unwrap_or_else(|| as_einsum(maps, operands)),

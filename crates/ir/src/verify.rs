@@ -9,6 +9,7 @@
 
 use itertools::{Itertools, izip};
 
+use crate::linear::shapes_fit;
 use crate::{Contraction, Element, Error, Extent, Graph, Kind, Node, Op, Result, Type, Window};
 
 impl Graph {
@@ -29,6 +30,7 @@ impl Graph {
             Kind::Input(_) | Kind::Constant(_) | Kind::Iota => Some(0),
             Kind::Elementwise(op, _) => op.arity(),
             Kind::Concatenate(_) => None,
+            Kind::Linear(routine, _) => Some(routine.operand_ranks().len()),
             Kind::Contract(..) | Kind::Check(_) => Some(2),
             _ => Some(1),
         };
@@ -84,6 +86,8 @@ impl Graph {
                 require(without(&operands[0].shape, axes) == result.shape, "extents differ")
             }
             Kind::Contract(maps, _) => self.check_contraction(maps, node),
+            Kind::Linear(routine, _) => require(shapes_fit(*routine, &operands, result), "shapes differ"),
+            Kind::Structured(_) => require(operands[0] == result && result.rank() >= 2, "it is no matrix"),
             Kind::Check(_) => require(operands[0] == result, "types differ"),
         }
     }

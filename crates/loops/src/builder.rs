@@ -318,6 +318,21 @@ impl Builder {
         self.shared(Inst::Spread(index), Ty::Vector(element, lanes), UNKNOWN)
     }
 
+    pub fn index_from(&mut self, scalar: Value) -> Value {
+        self.shared(Inst::IndexFrom(scalar), Ty::Index, UNKNOWN)
+    }
+
+    /// `end - start`, if `end` was made by adding a constant to `start`.
+    pub fn known_distance(&self, start: Value, end: Value) -> Option<i64> {
+        match self.kernel.code[end.index()].0 {
+            _ if start == end => Some(0),
+            Inst::Arithmetic(IndexOp::Add, [base, distance]) if base == start => {
+                self.kernel.constant(distance)
+            }
+            _ => None,
+        }
+    }
+
     pub fn compute(&mut self, op: Op, element: Element, operands: &[Value]) -> Value {
         let ty = Ty::Vector(element, self.lanes(operands[0]));
         // Multiply-adds are most of the code and never repeat, so looking for them would only cost time.

@@ -119,6 +119,8 @@ pub enum Inst {
     Table(Element, Arc<[u64]>),
     /// An index, in every lane.
     Spread(Value),
+    /// A scalar integer that is not negative, as an index.
+    IndexFrom(Value),
     /// An operation on each lane.
     Compute(Op, SmallVec<[Value; 3]>),
     /// Runs the instructions up to the matching `End`. Its value counts the iterations from zero.
@@ -166,6 +168,7 @@ impl Inst {
             Self::Scratch(value)
             | Self::Workers(value)
             | Self::Spread(value)
+            | Self::IndexFrom(value)
             | Self::Opaque(value)
             | Self::Carried(value)
             | Self::Loop { count: value, .. } => SmallVec::from_slice(&[*value]),

@@ -1,6 +1,6 @@
 //! A stage: one buffer computed from others, in one pass.
 
-use matforge_ir::{Element, Extent, Freedom, Op, Order};
+use matforge_ir::{Element, Extent, Freedom, Op, Order, Routine};
 use smallvec::SmallVec;
 
 use crate::{Nest, Shifts};
@@ -18,6 +18,23 @@ pub enum Expr<R = Read> {
     Apply(Op, Element, Vec<Expr<R>>),
     /// A sum of products, or another reduction.
     Sum(Box<Sum<R>>),
+    /// A factorisation or a substitution. It is always the whole value of its stage.
+    Linear(Box<Linear<R>>),
+}
+
+/// A routine on each problem of a batch. Only the axes of the batch may be cut into parts.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Linear<R = Read> {
+    /// What is computed.
+    pub routine: Routine,
+    /// How it may be rounded.
+    pub freedom: Freedom,
+    /// Reads, along the batch and then along `axes`. Right sides keep the last of the own axes.
+    pub operands: Vec<Expr<R>>,
+    /// Where the axes of the output that belong to one problem start. The others are the batch.
+    pub first_own_axis: usize,
+    /// Two axes past those of the output, each as long as a side of the square matrix.
+    pub axes: [usize; 2],
 }
 
 /// A position along one axis of a buffer: `start + step * (axis + shifts)`.
@@ -94,6 +111,7 @@ impl<R> Expr<R> {
             match part {
                 Self::Read(_) | Self::Constant(..) | Self::Position => {}
                 Self::Apply(_, _, operands) => parts.extend(operands),
+                Self::Linear(linear) => parts.extend(&linear.operands),
                 Self::Sum(sum) => parts.extend(sum.factors.iter().chain(&sum.seed)),
             }
             next += 1;
@@ -143,6 +161,11 @@ impl<R> Expr<R> {
                 *element,
                 operands.iter().map(|operand| operand.substitute(replace)).collect(),
             ),
+            Self::Linear(linear) => {
+                let Linear { routine, freedom, first_own_axis, axes, .. } = **linear;
+                let operands = linear.operands.iter().map(|operand| operand.substitute(replace)).collect();
+                Expr::Linear(Box::new(Linear { routine, freedom, operands, first_own_axis, axes }))
+            }
             Self::Sum(sum) => Expr::Sum(Box::new(Sum {
                 axes: sum.axes.clone(),
                 factors: sum.factors.iter().map(|factor| factor.substitute(replace)).collect(),
@@ -223,6 +246,16 @@ impl Stage {
     /// The buffers that are read, then the one that is written.
     pub fn buffers(&self) -> impl Iterator<Item = usize> {
         self.value.reads().map(|read| read.buffer).chain([self.output])
+    }
+
+    /// Whether the parts of the output along one of its axes can be computed apart.
+    pub fn splits_along(&self, axis: usize) -> bool {
+        self.value.as_linear().is_none_or(|linear| !linear.own_axes().contains(&axis))
+    }
+
+    /// Whether it is a routine that loops over copies of its operands.
+    pub fn has_workspace(&self) -> bool {
+        self.value.as_linear().is_some_and(|linear| linear.written_out_size(&self.extents).is_none())
     }
 
     /// The extent of an axis, or what it is taken to be if it is known only at run time. No axis has extent 1.

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use matforge_array::{Binary, Builder, Subscript, Unary, Value};
 use matforge_runtime::{Extent, Primitive};
 
+use crate::Structure;
 use crate::definition::{Definition, Size};
 
 /// An array or a scalar in a function that is being defined.
@@ -85,6 +86,46 @@ impl<'a> Expr<'a> {
     /// `trace(self)`
     pub fn trace(self) -> Self {
         self.apply(|builder, value| builder.trace(value, 0, [0, 1]))
+    }
+
+    /// `solve(self, right)`
+    pub fn solve(self, right: Self) -> Self {
+        self.combine(right, Builder::solve)
+    }
+
+    /// `solve_triangular(self, right, lower=…, unit_diagonal=…)`
+    pub fn solve_triangular(self, right: Self, lower: bool, unit_diagonal: bool) -> Self {
+        self.combine(right, |builder, a, b| builder.solve_triangular(a, b, lower, unit_diagonal))
+    }
+
+    /// `cho_solve((self, lower), right)`
+    pub fn cho_solve(self, lower: bool, right: Self) -> Self {
+        self.combine(right, |builder, factor, b| builder.cho_solve(factor, lower, b))
+    }
+
+    /// `inv(self)`
+    pub fn inv(self) -> Self {
+        self.apply(Builder::inv)
+    }
+
+    /// `cholesky(self)`, the lower factor.
+    pub fn cholesky(self) -> Self {
+        self.apply(|builder, value| builder.cholesky(value, false))
+    }
+
+    /// `det(self)`
+    pub fn det(self) -> Self {
+        self.apply(Builder::det)
+    }
+
+    /// `slogdet(self)`: the sign of the determinant, and the logarithm of its size.
+    pub fn slogdet(self) -> [Self; 2] {
+        [0, 1].map(|part| self.apply(|builder, value| Ok(builder.slogdet(value)?[part])))
+    }
+
+    /// The matrices of this structure that part of `self` gives, as a mark on a parameter does.
+    pub fn assume(self, structure: Structure) -> Self {
+        self.apply(|builder, value| builder.assume(value, structure))
     }
 
     /// `self.T`, of rank 2 or less.

@@ -27,6 +27,7 @@ pub use definition::{Definition, Layout, Size};
 pub use error::{Error, Result};
 pub use expr::{Expr, Operand};
 pub use matforge_array::Subscript;
+pub use matforge_ir::Structure;
 pub use matforge_ir::{Classification, ContractionKind, Error as CompileError, IndexingMaps};
 pub use matforge_runtime::*;
 pub use matforge_syntax::Diagnostics;

@@ -44,6 +44,10 @@ impl Report {
                     let per_term = if maps.summed().next().is_some() { 2.0 } else { 1.0 };
                     per_term * count(&graph.loop_extents(maps, &node.operands))
                 }
+                Kind::Linear(routine, _) => {
+                    let (batch, own) = node.ty.shape.split_at(node.ty.rank() - routine.result_rank());
+                    count(batch) * routine.operations(size(&own[own.len() - 2]), size(&own[own.len() - 1]))
+                }
                 Kind::Reduce(..) => count(&graph[node.operands[0]].ty.shape),
                 Kind::Elementwise(Op::Convert | Op::Select | Op::Compare(_) | Op::Neg, _) => return None,
                 Kind::Elementwise(Op::MulAdd, _) => 2.0 * count(&node.ty.shape),

@@ -37,6 +37,7 @@ pub fn lanes_of(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
         Expr::Apply(_, element, _) | Expr::Constant(element, _) => *element,
         Expr::Position => Element::Int(32),
         Expr::Sum(sum) => sum.element,
+        Expr::Linear(_) => buffers[stage.output].ty.element,
     };
     stage.value.parts().into_iter().map(|part| machine.lanes(element(part))).min().unwrap_or(1)
 }
@@ -69,6 +70,7 @@ fn operations(stage: &Stage) -> usize {
         Expr::Read(_) | Expr::Constant(..) | Expr::Position => 0,
         Expr::Apply(..) => 1,
         Expr::Sum(sum) => terms(stage, sum),
+        Expr::Linear(linear) => 2 * stage.expected_extent(Some(linear.axes[0])),
     };
     stage.value.parts().into_iter().map(count).fold(0, usize::saturating_add).max(1)
 }
@@ -83,12 +85,16 @@ pub fn work(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
 /// Whether a stage is small enough to do without loops.
 pub fn can_unroll(stage: &Stage, buffers: &[Buffer], machine: Machine) -> bool {
     stage.extents.iter().all(|extent| extent.fixed().is_some())
+        && !stage.has_workspace()
         && work(stage, buffers, machine) <= MAX_UNROLLED_WORK
 }
 
 /// The schedules for a stage whose operands have their homes. `must_unroll` says that one is in registers.
 pub fn candidates(stage: &Stage, buffers: &[Buffer], target: Target, must_unroll: bool) -> Vec<Candidate> {
     let Target { machine, goal, .. } = target;
+    if let Some(linear) = stage.value.as_linear() {
+        return crate::routines::candidates(stage, linear, buffers[stage.output].ty.element, machine);
+    }
     let is_tiny = work(stage, buffers, machine) <= MAX_TINY_WORK;
     let lister = Lister {
         stage,
@@ -142,6 +148,9 @@ pub fn with_sums_written_out(stage: &Stage, schedule: Schedule) -> Schedule {
 
 /// Small changes to a good schedule that are too fine to guess at.
 pub fn variations(stage: &Stage, schedule: Schedule) -> Vec<Schedule> {
+    if stage.value.as_linear().is_some() {
+        return vec![];
+    }
     let mut found = vec![];
     let longest = stage.value.sums().map(|sum| terms(stage, sum)).max().unwrap_or(0);
     let vectors = schedule.cover.count(schedule.rows, schedule.columns);
@@ -441,7 +450,7 @@ impl Lister<'_> {
 /// The most sums whose tiles are in registers at once.
 fn waiting_sums(expr: &Expr) -> usize {
     match expr {
-        Expr::Read(_) | Expr::Constant(..) | Expr::Position => 0,
+        Expr::Read(_) | Expr::Constant(..) | Expr::Position | Expr::Linear(_) => 0,
         Expr::Apply(_, _, operands) => operands.iter().map(waiting_sums).sum(),
         // Not `waiting_sums(seed).max(1)`: optimised builds with Rust 1.95 drop a `max` around a tail call.
         Expr::Sum(sum) => {

@@ -10,6 +10,7 @@ mod nesting;
 mod overlap;
 mod program;
 mod report;
+mod routines;
 mod search;
 mod stages;
 mod views;
@@ -83,6 +84,7 @@ impl Planner {
     /// Rewrites, plans and lowers a graph.
     pub fn compile(&mut self, graph: &Graph, signature: &Signature, target: Target) -> Result<Compiled> {
         graph.verify()?;
+        let graph = &matforge_rewrite::without_structure(graph);
         let stack = STACK_BYTES_PER_NODE * graph.nodes().len() + (256 << 10);
         stacker::maybe_grow(stack, 2 * stack, || {
             let variants = matforge_rewrite::rewrite(graph).into_iter().take(if target.goal == Goal::Speed {

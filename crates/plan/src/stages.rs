@@ -4,9 +4,9 @@
 //! result, is used twice, or would otherwise be computed more than once per element.
 
 use itertools::Itertools;
-use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Op, Order, Scalar, Type};
+use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Op, Order, Routine, Scalar, Type};
 use matforge_loops::code::FAILURE_SPACE;
-use matforge_loops::{Buffer, Expr, Home, Index, Layout, Place, Port, Read, Role, Stage, Sum};
+use matforge_loops::{Buffer, Expr, Home, Index, Layout, Linear, Place, Port, Read, Role, Stage, Sum};
 
 use crate::candidates::fastest_axis;
 use crate::program::Program;
@@ -111,6 +111,7 @@ impl Former<'_> {
                 }
                 return;
             }
+            Kind::Linear(routine, freedom) if is_new => self.routine(id, routine, freedom, &mut draft),
             Kind::Iota if is_new => Expr::Position,
             _ if is_new && !is_view(self.graph, id) => self.inline(id, &index, &mut draft),
             _ => self.operand(id, &index, &mut draft),
@@ -193,6 +194,27 @@ impl Former<'_> {
             }
             _ => self.read(id, index),
         }
+    }
+
+    fn routine(&mut self, id: NodeId, routine: Routine, freedom: Freedom, draft: &mut Draft) -> Expr {
+        let (node, rank) = (&self.graph[id], draft.extents.len());
+        let axes = [rank, rank + 1];
+        draft.extents.extend([node.ty.shape[rank - 2]; 2]);
+        let mut operands = vec![];
+        for (position, (&operand, &own_rank)) in node.operands.iter().zip(routine.operand_ranks()).enumerate()
+        {
+            let is_right_side = routine.has_right_sides() && position + 1 == node.operands.len();
+            let own = if is_right_side { [axes[0], rank - 1] } else { axes };
+            let index = (0..rank - routine.result_rank()).chain(own.into_iter().take(own_rank));
+            operands.push(self.reach(operand, &index.map(Index::along).collect_vec(), true, draft));
+        }
+        Expr::Linear(Box::new(Linear {
+            routine,
+            freedom,
+            operands,
+            first_own_axis: rank - routine.result_rank(),
+            axes,
+        }))
     }
 
     /// A buffer that holds a node with no gaps, in this order.

@@ -3,12 +3,16 @@
 mod chains;
 mod rebuild;
 mod signs;
+mod solves;
+mod structure;
 mod transposes;
 
 use itertools::Itertools;
 use matforge_ir::Graph;
 
 use chains::Grouping;
+pub use solves::expand_solves;
+pub use structure::without_structure;
 pub use transposes::count_transposes;
 
 /// The graphs worth planning for `graph`: one, or two where product chains can be grouped equally cheaply.

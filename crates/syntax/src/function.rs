@@ -51,6 +51,7 @@ impl<'s> Scope<'_, 's> {
         for (declaration, input) in definition.inputs.iter().zip(&inputs) {
             let value =
                 self.builder.input(input.ty.clone()).map_err(|error| refusal(declaration.span, &error))?;
+            let value = self.structured(value, declaration)?;
             let binding =
                 Binding { object: Object::Array(value), origin: declaration.span, is_declared: true };
             self.names.insert(declaration.name.text, binding);
@@ -58,11 +59,10 @@ impl<'s> Scope<'_, 's> {
         for statement in &definition.statements {
             self.assign(statement)?;
         }
-        let values = definition
-            .results
-            .iter()
-            .zip(&results)
-            .map(|(declaration, result)| self.result(declaration, &result.ty));
+        let values = definition.results.iter().zip(&results).map(|(declaration, result)| {
+            let value = self.result(declaration, &result.ty)?;
+            self.structured(value, declaration)
+        });
         let values = values.collect::<Result<Vec<_>>>()?;
         let graph =
             self.builder.clone().finish(&values).map_err(|error| refusal(definition.name.span, &error))?;
@@ -135,6 +135,11 @@ impl<'s> Scope<'_, 's> {
         }
         let parameter = Parameter::new(declaration.name.text, Type { element, shape }, declaration.order);
         Ok(parameter.strided(declaration.strided.is_some()))
+    }
+
+    fn structured(&mut self, value: Value, declaration: &Declaration) -> Result<Value> {
+        let Some(structure) = declaration.structure else { return Ok(value) };
+        self.builder.assume(value, structure).map_err(|error| refusal(declaration.span, &error))
     }
 
     fn assign(&mut self, statement: &Statement<'s>) -> Result<()> {

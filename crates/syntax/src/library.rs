@@ -1,7 +1,7 @@
 //! The built-in functions: their signatures, and how their arguments reach the builder.
 
 use matforge_array::{Binary, Block, Builder, Reduction, Unary, Value};
-use matforge_ir::{Element, Extent};
+use matforge_ir::{Element, Extent, Structure};
 
 use crate::call::Arguments;
 use crate::diagnostic::Result;
@@ -59,6 +59,18 @@ pub const FUNCTIONS: &[BuiltIn] = {
         entry("ones(shape, dtype=None)", Function, |e, a| e.filled(a, Builder::ones)),
         entry("full(shape, fill_value, dtype=None)", Function, |e, a| e.full(a)),
         entry("eye(N, M=None, k=0, dtype=None)", Function, |e, a| e.eye(a)),
+        entry("solve(a, b)", Function, |e, a| e.pair(a, Builder::solve)),
+        entry("inv(a)", Function, |e, a| e.apply(a.span, [a.required[0]], |b, [x]| b.inv(x))),
+        entry("det(a)", Function, |e, a| e.apply(a.span, [a.required[0]], |b, [x]| b.det(x))),
+        entry("slogdet(a)", Function, |e, a| e.slogdet(a)),
+        entry("cholesky(a, *, upper=False)", Function, |e, a| e.cholesky(a)),
+        entry("solve_triangular(a, b, *, lower=False, unit_diagonal=False)", Function, |e, a| {
+            e.solve_triangular(a)
+        }),
+        entry("cho_solve(c_and_lower, b)", Function, |e, a| e.cho_solve(a)),
+        entry("symmetric(a)", Function, |e, a| {
+            e.apply(a.span, [a.required[0]], |b, [x]| b.assume(x, Structure::Symmetric))
+        }),
     ]
 };
 
@@ -95,6 +107,41 @@ impl<'s> Evaluator<'_, '_, 's> {
         self.apply(call.span, [call.required[0], call.required[1]], |builder, [x, y]| {
             operation(builder, x, y)
         })
+    }
+
+    fn slogdet(&mut self, call: &Arguments) -> Result<Object<'s>> {
+        let matrix = self.arrays(&call.required)?[0];
+        let both = self
+            .scope
+            .builder
+            .slogdet(matrix)
+            .map_err(|error| self.explain(&error, call.span, &call.required))?;
+        Ok(Object::tuple(both.map(Object::Array)))
+    }
+
+    fn cholesky(&mut self, call: &Arguments) -> Result<Object<'s>> {
+        let upper = call.named("upper").map_or(Ok(false), |flag| self.flag(flag))?;
+        self.apply(call.span, [call.required[0]], |builder, [a]| builder.cholesky(a, upper))
+    }
+
+    fn solve_triangular(&mut self, call: &Arguments) -> Result<Object<'s>> {
+        let flag = |name| call.named(name).map_or(Ok(false), |flag| self.flag(flag));
+        let (lower, is_unit) = (flag("lower")?, flag("unit_diagonal")?);
+        self.apply(call.span, [call.required[0], call.required[1]], |builder, [a, b]| {
+            builder.solve_triangular(a, b, lower, is_unit)
+        })
+    }
+
+    fn cho_solve(&mut self, call: &Arguments) -> Result<Object<'s>> {
+        let pair = match self.objects[call.required[0]].items() {
+            &[Object::Array(factor), Object::Array(lower)] => lower.as_bool().map(|lower| (factor, lower)),
+            _ => None,
+        };
+        let (factor, lower) =
+            pair.ok_or_else(|| self.expected("a factor and a flag, such as `(L, True)`", call.required[0]))?;
+        let right = self.arrays(&call.required[1..])?[0];
+        let value = self.scope.builder.cho_solve(factor, lower, right);
+        value.map(Object::Array).map_err(|error| self.explain(&error, call.span, &call.required))
     }
 
     fn select(&mut self, call: &Arguments) -> Result<Object<'s>> {

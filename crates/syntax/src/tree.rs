@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use matforge_array::{Binary, Unary, Value};
-use matforge_ir::Order;
+use matforge_ir::{Order, Structure};
 
 /// A range of bytes of the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +42,7 @@ pub struct Declaration<'s> {
     pub sizes: Vec<Size<'s>>,
     pub order: Order,
     pub strided: Option<Span>,
+    pub structure: Option<Structure>,
     pub span: Span,
 }
 

@@ -2,9 +2,11 @@
 
 mod blocks;
 mod gather;
+mod linear;
 mod nest;
 mod pack;
 mod registers;
+
 mod scatter;
 mod scratch;
 mod sum;
@@ -103,7 +105,7 @@ pub fn try_stage(
     if output.home.registers.is_none() {
         lowering.receive(stage.output, memory);
     }
-    let panel = (schedule.packing != Packing::None)
+    let panel = (schedule.packing != Packing::None || stage.has_workspace())
         .then(|| lowering.builder.parameter(Ty::Pointer(0), SCRATCH_ALIGNMENT));
     let choices = lowering.stage(stage, schedule, panel);
     let mut contents = None;
@@ -225,8 +227,16 @@ impl<'a> Lowering<'a> {
         }
         let mut panels = vec![];
         for (position, step) in plan.steps.iter().enumerate() {
-            panels.push((step.schedule.packing != Packing::None).then(|| {
-                let (_, bytes) = plan_panels(&mut self.builder, &step.stage, &step.schedule);
+            panels.push((step.schedule.packing != Packing::None || step.stage.has_workspace()).then(|| {
+                let bytes = match step.stage.value.as_linear() {
+                    Some(own) => linear::workspace_bytes(
+                        &mut self.builder,
+                        own,
+                        step,
+                        plan.buffers[step.stage.output].ty.element,
+                    ),
+                    None => plan_panels(&mut self.builder, &step.stage, &step.schedule).1,
+                };
                 requests.push(Request { bytes, steps: Some((position, position)) });
                 requests.len() - 1
             }));
@@ -338,7 +348,10 @@ impl<'a> Lowering<'a> {
             tail: None,
             choices: Choices::default(),
         };
-        let results = tiler.stage(&job, space.map(|space| Packed { panels: &panels, space }));
+        let results = match value.as_linear() {
+            Some(linear) => tiler.routine(linear, &job, space),
+            None => tiler.stage(&job, space.map(|space| Packed { panels: &panels, space })),
+        };
         if let Storage::Registers(_) = output.storage {
             self.storage[stage.output] = Some(Storage::Registers(Rc::new(results)));
         }

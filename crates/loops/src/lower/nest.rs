@@ -197,15 +197,7 @@ impl Tiler<'_> {
         for (value, lanes) in values.into_iter().zip(&vectors) {
             let addresses = self.addresses(&output, lanes);
             tile.add(value, addresses.iter().map(|address| address.map(|address| address.key())));
-            if let Some((axis, Some(extent))) = output.fastest {
-                let is_known = self.origins[axis].variable.is_none() || output.local_axis.is_some();
-                let last = addresses
-                    .iter()
-                    .flatten()
-                    .filter(|address| is_known && address.phase + 1 == extent as i64);
-                padding
-                    .extend(last.flat_map(|last| (1..=output.padding).map(|by| last.moved(by as i64).key())));
-            }
+            padding.extend(self.padding_after(&output, &addresses));
         }
         if is_in_memory {
             let (width, assembly) = (self.schedule.cover.width, self.schedule.scatter);

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::gather::{Addresses, gather};
 use super::registers::assemble;
-use super::view::{Origin, Storage, View};
+use super::view::{Key, Origin, Storage, View};
 use crate::builder::Builder;
 use crate::code::Value;
 use crate::schedule::{Lane, Lanes};
@@ -50,6 +50,15 @@ impl Tiler<'_> {
             .collect()
     }
 
+    /// The padding that follows those of `addresses` that end a run of the output.
+    pub fn padding_after(&self, output: &View, addresses: &Addresses) -> Vec<Key> {
+        let Some((axis, Some(extent))) = output.fastest else { return vec![] };
+        let is_known = self.origins[axis].variable.is_none() || output.local_axis.is_some();
+        let last =
+            addresses.iter().flatten().filter(|address| is_known && address.phase + 1 == extent as i64);
+        last.flat_map(|last| (1..=output.padding).map(|by| last.moved(by as i64).key())).collect()
+    }
+
     /// The value of `expr` in each of `vectors`.
     pub fn evaluate(&mut self, expr: &Expr<View>, vectors: &[Lanes]) -> Vec<Value> {
         match expr {
@@ -68,7 +77,7 @@ impl Tiler<'_> {
 
     fn evaluate_sums(&mut self, expr: &Expr<View>, vectors: &[Lanes], sums: &mut Vec<Vec<Value>>) {
         match expr {
-            Expr::Read(_) | Expr::Constant(..) | Expr::Position => {}
+            Expr::Read(_) | Expr::Constant(..) | Expr::Position | Expr::Linear(_) => {}
             Expr::Apply(_, _, operands) => {
                 operands.iter().for_each(|operand| self.evaluate_sums(operand, vectors, sums))
             }
@@ -92,6 +101,7 @@ impl Tiler<'_> {
                     operands.iter().map(|operand| self.vector(operand, lanes, sums)).collect();
                 self.builder.compute(op.clone(), *element, &values)
             }
+            Expr::Linear(_) => unreachable!("a routine is a whole stage"),
             Expr::Sum(_) => sums.next().expect("sums are evaluated first"),
         }
     }

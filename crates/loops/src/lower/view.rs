@@ -171,6 +171,35 @@ impl View {
         Self { span, ..view }
     }
 
+    /// Memory through which each axis moves by a number of bytes, the least first. Its span is not known.
+    pub fn strided(
+        builder: &mut Builder,
+        pointer: Value,
+        element: Element,
+        moves: impl Iterator<Item = (usize, Value)>,
+    ) -> Self {
+        let mut view = Self::new(builder, Storage::Memory(pointer), element, &Layout::dense([]), &[], &[]);
+        for (axis, bytes) in moves {
+            let fixed = builder.kernel.constant(bytes).map(|bytes| bytes / element.bytes() as i64);
+            let is_contiguous = fixed == Some(1) && view.fastest.is_none();
+            view.fastest = view.fastest.or(is_contiguous.then_some((axis, None)));
+            view.dimensions.push(Dimension {
+                axis,
+                stride: fixed.map_or(Stride::Variable(bytes), Stride::Fixed),
+                is_contiguous,
+            });
+        }
+        view
+    }
+
+    /// Makes axis `to` move whatever `from` moved too, along a diagonal.
+    pub fn merge_axes(&mut self, from: usize, to: usize) {
+        for dimension in self.dimensions.iter_mut().filter(|own| [from, to].contains(&own.axis)) {
+            (dimension.axis, dimension.is_contiguous) = (to, false);
+        }
+        self.fastest = self.fastest.filter(|(axis, _)| ![from, to].contains(axis));
+    }
+
     /// The axes of the stage that move through the buffer, the slowest first.
     pub fn axes(&self) -> impl Iterator<Item = usize> {
         self.dimensions.iter().rev().map(|dimension| dimension.axis)

@@ -133,8 +133,12 @@ fn grow(program: &Program, last: usize, axis: usize, machine: Machine) -> Option
             (is_safe && shared <= item.max(machine.cache_bytes / 2)).then_some((own, steps))
         };
         let can_join = can_wait && stage.nest == *nest && can_cut(program, stage);
-        let suits =
-            |&own: &usize| can_join && stage.extents[own] == batch.extent && (position < last || own == axis);
+        let suits = |&own: &usize| {
+            can_join
+                && stage.splits_along(own)
+                && stage.extents[own] == batch.extent
+                && (position < last || own == axis)
+        };
         if let Some((own, steps)) = (0..stage.rank).filter(suits).find_map(steps_along) {
             along.extend(steps);
             batch.members.push((position, own));

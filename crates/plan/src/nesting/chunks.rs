@@ -248,6 +248,9 @@ impl Chunk<'_> {
             };
             stage.value = stage.value.map(&mut |read| turn(read, false));
             let (output, target) = (stage.output, turn(&stage.written(), true));
+            if let Expr::Linear(linear) = &mut stage.value {
+                linear.first_own_axis = number(linear.first_own_axis);
+            }
             stage.extents.remove(axis);
             stage.extents.insert(rank - 1, Extent::Fixed(items));
             let (corner, advice) =

@@ -2,7 +2,7 @@
 
 mod expression;
 
-use matforge_ir::Order;
+use matforge_ir::{Order, Structure};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lexer::{Kind, Token};
@@ -73,19 +73,26 @@ impl<'s> Parser<'s, '_> {
         self.expect(":")?;
         let element = self.name("an element type")?;
         let sizes = if self.eat("[") { self.separated("]", Self::size)? } else { vec![] };
-        let (mut order, mut strided) = (Order::RowMajor, None);
+        let (mut order, mut strided, mut structure) = (Order::RowMajor, None, None);
         while self.peek(0).kind == Kind::Name && self.text(1) != ":" {
             match self.advance() {
                 Word { text: "column_major", .. } => order = Order::ColumnMajor,
                 Word { text: "strided", span } => strided = Some(span),
                 Word { text, span } => {
-                    return Err(Diagnostic::new(span, format!("unknown layout `{text}`"))
-                        .label(span, "expected `column_major` or `strided`")
-                        .suggest(text, ["column_major", "strided"]));
+                    let Some(own) = Structure::ALL.into_iter().find(|own| own.name() == text) else {
+                        let known = ["column_major", "strided"]
+                            .into_iter()
+                            .chain(Structure::ALL.map(Structure::name));
+                        return Err(Diagnostic::new(span, format!("unknown layout `{text}`"))
+   .label(span, "expected `column_major`, `strided`, `symmetric`, `lower`, `upper` or `diagonal`").suggest(text, known));
+                    };
+                    if let Some(other) = structure.replace(own) {
+                        return Err(Diagnostic::new(span, format!("`{}` is `{other}` already", name.text)));
+                    }
                 }
             }
         }
-        Ok(Declaration { name, element, sizes, order, strided, span: self.since(name.span) })
+        Ok(Declaration { name, element, sizes, order, strided, structure, span: self.since(name.span) })
     }
 
     fn size(&mut self) -> Result<Size<'s>> {
