@@ -60,16 +60,19 @@ fn supported(target: &TargetSpec) -> Result<Target> {
     }
 }
 
-/// [`define`], with errors that name the function, and a panic as one of them.
 fn define_guarded(
     module: &Module,
     symbol: &str,
     function: &Function,
     cpu: [&str; 2],
 ) -> Result<(matforge_llvm::Function, Compiled)> {
-    let attempt = AssertUnwindSafe(|| define(module.into(), symbol, function, cpu, Aliasing::Possible));
-    let outcome =
-        catch_unwind(attempt).unwrap_or_else(|_| Err(Error::Internal("compiling panicked".to_owned())));
+    naming_function(function, || define(module.into(), symbol, function, cpu, Aliasing::Possible))
+}
+
+/// Compiles with errors that name the function, and with a panic as one of them.
+pub fn naming_function<T>(function: &Function, compile: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = catch_unwind(AssertUnwindSafe(compile))
+        .unwrap_or_else(|_| Err(Error::Internal("compiling panicked".to_owned())));
     outcome.map_err(|mut error| {
         let (Error::Invalid(message) | Error::Unsupported(message) | Error::Internal(message)) = &mut error;
         *message = format!("in function {}: {message}", function.name);

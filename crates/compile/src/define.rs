@@ -175,7 +175,8 @@ fn size(builder: &Builder, extent: Extent, symbols: &[Value]) -> Value {
     }
 }
 
-fn signature(function: &Function, aliasing: Aliasing) -> Signature {
+/// Where a function's operands are. Run-time strides are the symbols after its sizes.
+pub fn signature(function: &Function, aliasing: Aliasing) -> Signature {
     let mut strides = (function.sizes.len()..).map(Extent::Symbol);
     let mut port = |parameter: &Parameter, is_input: bool| {
         let axes = parameter.axes.iter().map(|&(axis, stride)| match stride {
@@ -201,7 +202,7 @@ fn signature(function: &Function, aliasing: Aliasing) -> Signature {
 }
 
 /// NumPy refuses `min` and `max` of nothing.
-fn sizes_that_must_not_be_zero(function: &Function) -> impl Iterator<Item = Extent> {
+pub fn sizes_that_must_not_be_zero(function: &Function) -> impl Iterator<Item = Extent> {
     let graph = &function.graph;
     let extents = graph.nodes().flat_map(move |(_, node)| match &node.kind {
         Kind::Reduce(Op::Min | Op::Max, axes, _) => {

@@ -11,9 +11,11 @@ mod names;
 mod output;
 mod target;
 
-pub use build::{build, explain};
-pub use define::{Aliasing, Argument, Status, arguments, define};
+pub use build::{build, explain, naming_function};
+pub use define::{Aliasing, Argument, Status, arguments, define, signature, sizes_that_must_not_be_zero};
 pub use failures::{outcome_bits, outcome_symbol};
-pub use header::header;
-pub use output::{Format, build_module};
+pub use header::{Declaration, header, status_enumeration};
+pub use link::link_shared;
+pub use names::check as check_names;
+pub use output::{Format, build_module, generate_for};
 pub use target::{Target, TargetSpec};

@@ -11,7 +11,8 @@ use crate::target::{architecture, host_triple};
 /// result. `-Bsymbolic` also admits IR that was made for an executable.
 const FLAGS: [&str; 5] = ["-shared", "-Bsymbolic", "--eh-frame-hdr", "-z", "noexecstack"];
 
-pub(crate) fn link_shared(object: &[u8], triple: &str) -> Result<Vec<u8>> {
+/// The shared library that holds an ELF object for this triple.
+pub fn link_shared(object: &[u8], triple: &str) -> Result<Vec<u8>> {
     if !object.starts_with(b"\x7fELF") {
         let advice = "write a .o file and link it with that system's tools";
         return Err(Error::Unsupported(format!("a shared library for {triple}; {advice}")));

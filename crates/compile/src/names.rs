@@ -39,7 +39,8 @@ const MATHEMATICS: &str = "\
 /// The types of `<stdint.h>` and `<stddef.h>` start with one of these and end in `_t`.
 const TYPE_STEMS: [&str; 4] = ["int", "uint", "size", "ptrdiff"];
 
-pub(crate) fn check(functions: &[Function]) -> Result<()> {
+/// Refuses functions whose names a C program cannot use.
+pub fn check(functions: &[Function]) -> Result<()> {
     let mut seen = HashSet::new();
     for Function { name, .. } in functions {
         if let Some(reason) = objection(name).or((!seen.insert(name)).then_some("is used twice")) {

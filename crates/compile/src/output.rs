@@ -51,9 +51,14 @@ pub fn build_module(module: &Module, format: Format) -> Result<Vec<u8>> {
 
 /// Generates code for a module as it stands.
 pub(crate) fn generate(module: &Module, format: Format) -> Result<Vec<u8>> {
+    generate_for(module, &machine_of(module)?, format)
+}
+
+/// The same, with a given code generator.
+pub fn generate_for(module: &Module, machine: &TargetMachine, format: Format) -> Result<Vec<u8>> {
     module.verify().map_err(|message| Error::Internal(format!("invalid IR: {}", message.to_string())))?;
     let triple = matforge_llvm::Module::from(module).triple();
-    let code = |file_type| match machine_of(module)?.write_to_memory_buffer(module, file_type) {
+    let code = |file_type| match machine.write_to_memory_buffer(module, file_type) {
         Ok(buffer) => Ok(buffer.as_slice().to_vec()),
         Err(message) => Err(Error::Unsupported(format!("{triple}: {}", message.to_string()))),
     };

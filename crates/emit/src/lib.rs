@@ -14,8 +14,8 @@ mod threads;
 mod translate;
 pub mod vectors;
 
-pub use arithmetic::apply;
-pub use convert::convert;
+pub use arithmetic::{apply, constant};
+pub use convert::{carrier, convert};
 pub use heap::{HeapBlock, MAX_STACK_BYTES, has_heap};
 pub use target::{Machines, allow_full_width};
 pub use threads::{Body, Threads, provide_threads};

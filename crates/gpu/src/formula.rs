@@ -1,8 +1,11 @@
 //! Numbers that the host works out from the arguments of a call.
 
-use std::ops;
+use std::{iter, ops};
 
+use matforge_ir::{Extent, Linear};
 use serde::Serialize;
+
+use crate::WORKSPACE_ALIGNMENT;
 
 /// Arithmetic on unsigned 64-bit integers. It saturates, so a size that is too large stays too large.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -94,8 +97,74 @@ impl Formula {
             (Add | Sub | Max, _, Some(0)) | (Mul | Div, _, Some(1)) => self,
             (Add | Max, Some(0), _) | (Mul, Some(1), _) => other,
             (Min | Max, ..) if self == other => self,
+            (Sub, ..) if self == other => 0.into(),
+            (Rem, _, Some(b)) if b.is_power_of_two() && self.known_zeros() >= b.ilog2() => 0.into(),
             _ => Self::Apply(operator, Box::new([self, other])),
         }
+    }
+
+    /// A size or a stride, given the value of each symbol.
+    pub(crate) fn of_extent(extent: Extent, symbol: impl Fn(usize) -> Self) -> Self {
+        if let Extent::Fixed(value) = extent {
+            return value.into();
+        }
+        let Linear { terms, constant, divisor } = extent.linear();
+        let part = |sign: i64| {
+            let size = |factor: i64| (sign * factor).max(0) as usize;
+            terms.iter().map(|(&number, &factor)| symbol(number) * size(factor)).sum::<Self>()
+                + size(constant)
+        };
+        (part(1) - part(-1)) / divisor as usize
+    }
+
+    /// How many of the lowest bits are zero in every call.
+    fn known_zeros(&self) -> u32 {
+        match self {
+            Self::Constant(value) => value.trailing_zeros(),
+            Self::Workspace => WORKSPACE_ALIGNMENT.ilog2(),
+            Self::Apply(Operator::Add, pair) => pair[0].known_zeros().min(pair[1].known_zeros()),
+            Self::Apply(Operator::Mul, pair) => pair[0].known_zeros() + pair[1].known_zeros(),
+            _ => 0,
+        }
+    }
+
+    /// The quotient, rounded up.
+    pub(crate) fn div_ceil(self, divisor: usize) -> Self {
+        (self + (divisor - 1)) / divisor
+    }
+
+    /// 1 if it is zero, else 0.
+    pub(crate) fn is_zero(&self) -> Self {
+        Self::from(1) - self.clone()
+    }
+
+    /// 0 if it is zero, else 1.
+    pub(crate) fn is_nonzero(&self) -> Self {
+        self.clone().apply(Operator::Min, 1)
+    }
+
+    /// Zero only if the two are equal.
+    pub(crate) fn distance(&self, other: &Self) -> Self {
+        (self.clone() - other.clone()) + (other.clone() - self.clone())
+    }
+}
+
+/// Sizes are the first arguments.
+impl From<Extent> for Formula {
+    fn from(extent: Extent) -> Self {
+        Self::of_extent(extent, Self::Argument)
+    }
+}
+
+impl iter::Sum for Formula {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        terms.fold(0.into(), ops::Add::add)
+    }
+}
+
+impl iter::Product for Formula {
+    fn product<I: Iterator<Item = Self>>(factors: I) -> Self {
+        factors.fold(1.into(), ops::Mul::mul)
     }
 }
 

@@ -123,6 +123,13 @@ impl Graph {
         self.add(Kind::Elementwise(Op::Bitcast, Freedom::NONE), vec![value], ty)
     }
 
+    /// Whether a node converts its operand to a type that has all its values.
+    pub fn is_widening(&self, id: NodeId) -> bool {
+        let Node { kind, operands, ty } = &self[id];
+        matches!(kind, Kind::Elementwise(Op::Convert, _))
+            && ty.element.holds_all_of(self[operands[0]].ty.element)
+    }
+
     /// Repeats a scalar.
     pub fn splat(&mut self, scalar: NodeId, shape: &[Extent]) -> NodeId {
         if shape.is_empty() {

@@ -66,6 +66,15 @@ impl Element {
         self != Self::Bool && !self.is_integer()
     }
 
+    /// Whether it is a wider type of the same kind as `narrow`, float or integer, that has all its values.
+    pub fn holds_all_of(self, narrow: Self) -> bool {
+        let is_same_kind = match (self, narrow) {
+            (Self::Int(_), Self::Int(_)) | (Self::Int(_) | Self::UInt(_), Self::UInt(_)) => true,
+            _ => self.is_float() && narrow.is_float(),
+        };
+        is_same_kind && self.bytes() > narrow.bytes()
+    }
+
     /// The type of each part of a complex number. Any other type is its own.
     pub fn part(self) -> Self {
         match self {

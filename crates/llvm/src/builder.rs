@@ -14,7 +14,7 @@ const UNNAMED: *const c_char = c"".as_ptr();
 
 /// Inserts instructions at one place.
 pub struct Builder {
-    raw: LLVMBuilderRef,
+    pub(crate) raw: LLVMBuilderRef,
     /// The context of what it builds.
     pub context: Context,
 }

@@ -12,6 +12,7 @@ mod aliases;
 mod assembly;
 mod builder;
 mod cpu;
+mod device;
 mod disassemble;
 mod fatal;
 mod files;

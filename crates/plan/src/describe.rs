@@ -5,17 +5,7 @@ use matforge_loops::{Buffer, Cut, Loop, Nest, Plan, Role};
 
 /// One line for each loop, each stage and each detour. `input_names` are the names of the graph's inputs.
 pub fn describe(plan: &Plan, input_names: &[String]) -> Vec<String> {
-    let name = |buffer: usize| {
-        let role = std::mem::discriminant(&plan.buffers[buffer].role);
-        let number =
-            plan.buffers[..buffer].iter().filter(|other| std::mem::discriminant(&other.role) == role).count();
-        match plan.buffers[buffer].role {
-            Role::Input(_) => input_names[number].clone(),
-            Role::Output(_) => format!("result{number}"),
-            Role::Constant(_) => format!("constant{number}"),
-            Role::Temporary => format!("temp{number}"),
-        }
-    };
+    let name = |buffer: usize| buffer_name(&plan.buffers, buffer, input_names);
     let stages = plan.steps.iter().map(|step| {
         let output = &plan.buffers[step.stage.output];
         let operands = step.stage.value.reads().map(|read| read.buffer).unique().map(name).join(", ");
@@ -62,5 +52,17 @@ fn home(buffer: &Buffer) -> String {
             format!("in scratch along axis {axis}{}", if layout.is_dense() { "" } else { ", padded," })
         }
         (None, _) => "in memory".to_owned(),
+    }
+}
+
+/// What a buffer is called in a plan's description.
+pub fn buffer_name(buffers: &[Buffer], buffer: usize, input_names: &[String]) -> String {
+    let role = std::mem::discriminant(&buffers[buffer].role);
+    let number = buffers[..buffer].iter().filter(|other| std::mem::discriminant(&other.role) == role).count();
+    match buffers[buffer].role {
+        Role::Input(_) => input_names[number].clone(),
+        Role::Output(_) => format!("result{number}"),
+        Role::Constant(_) => format!("constant{number}"),
+        Role::Temporary => format!("temp{number}"),
     }
 }

@@ -5,6 +5,7 @@ mod candidates;
 mod complex;
 mod describe;
 mod explore;
+mod gpu;
 mod merge;
 mod nesting;
 mod overlap;
@@ -18,7 +19,8 @@ mod views;
 use matforge_ir::{Error, Extent, Graph, Result};
 use matforge_loops::{Estimate, Kernel, Machine, Plan, Port, lower};
 
-pub use describe::describe;
+pub use describe::{buffer_name, describe};
+pub use gpu::{Staged, stages_for_gpu};
 pub use overlap::{Overlap, OverlapKind};
 pub use report::{ContractionReport, ExpressionReport, FunctionReport};
 

@@ -55,8 +55,8 @@ pub struct ExpressionReport {
     pub after: String,
     /// One line for each stage.
     pub plan: Vec<String>,
-    /// The cost model's estimate for one evaluation.
-    pub estimated_cycles: u64,
+    /// The cost model's estimate for one evaluation on a CPU.
+    pub estimated_cycles: Option<u64>,
     /// The transposes in `after`.
     pub transposes_after: usize,
 }
@@ -65,7 +65,11 @@ impl FunctionReport {
     /// The report on a function that became one kernel for the machine of this name.
     pub fn new(function: &Function, compiled: &Compiled, machine: &'static str) -> Self {
         let names: Vec<_> = function.inputs.iter().map(|input| input.name.clone()).collect();
-        let expression = ExpressionReport::new(&function.graph, compiled, &names, None);
+        Self::of_expression(function, ExpressionReport::new(&function.graph, compiled, &names, None), machine)
+    }
+
+    /// The same, given the report on its expression.
+    pub fn of_expression(function: &Function, expression: ExpressionReport, machine: &'static str) -> Self {
         Self {
             name: function.name.clone(),
             machine,
@@ -80,15 +84,21 @@ impl FunctionReport {
 impl ExpressionReport {
     /// The report on `graph`, whose inputs have these names.
     pub fn new(graph: &Graph, compiled: &Compiled, names: &[String], location: Option<String>) -> Self {
+        let plan = Self::of_plan(graph, &compiled.graph, describe(&compiled.plan, names), names);
+        Self { location, estimated_cycles: Some(compiled.estimate.cycles.ceil() as u64), ..plan }
+    }
+
+    /// The report on a plan for `graph`, which was rewritten to `after`, with no estimate.
+    pub fn of_plan(graph: &Graph, after: &Graph, plan: Vec<String>, names: &[String]) -> Self {
         let types = graph.inputs().iter().map(|&input| &graph[input].ty);
         Self {
-            location,
+            location: None,
             inputs: names.iter().zip(types).map(|(name, ty)| format!("{name}: {ty}")).collect(),
             before: graph.to_text(names),
-            after: compiled.graph.to_text(names),
-            plan: describe(&compiled.plan, names),
-            estimated_cycles: compiled.estimate.cycles.ceil() as u64,
-            transposes_after: count_transposes(&compiled.graph),
+            after: after.to_text(names),
+            plan,
+            estimated_cycles: None,
+            transposes_after: count_transposes(after),
         }
     }
 
@@ -98,7 +108,7 @@ impl ExpressionReport {
             "{} with {} for {machine}, in about {} cycles",
             self.after,
             self.inputs.join(", "),
-            self.estimated_cycles
+            self.estimated_cycles.unwrap_or_default()
         )
     }
 }
@@ -122,7 +132,9 @@ impl fmt::Display for FunctionReport {
             writeln!(f, "  before:   {}", expression.before)?;
             writeln!(f, "  after:    {}", expression.after)?;
             writeln!(f, "  plan:     {}", expression.plan.join("\n            "))?;
-            writeln!(f, "  estimate: {} cycles", expression.estimated_cycles)?;
+            if let Some(cycles) = expression.estimated_cycles {
+                writeln!(f, "  estimate: {cycles} cycles")?;
+            }
         }
         Ok(())
     }

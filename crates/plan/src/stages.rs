@@ -18,8 +18,24 @@ const MAX_WAITING_SUMS: usize = 2;
 /// The code of a stage is repeated for each vector of each kind of tile, so a stage must not grow for ever.
 const MAX_STAGE_NODES: usize = 48;
 
-/// The stages that compute `graph`.
+/// What the stages are for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fusion {
+    /// Tiles in registers, which read a factor many times.
+    Registers,
+    /// A GPU's tiles. A stage has one sum, whose factors are computed on their way to shared memory.
+    SharedMemory,
+}
+
+/// The stages that compute `graph` on a CPU.
 pub fn form_stages(graph: &Graph, signature: &Signature, target: Target) -> Program {
+    let mut program = form_stages_for(Fusion::Registers, graph, signature, target);
+    program.route_registers_through_memory(target);
+    program
+}
+
+/// The stages that compute `graph`.
+pub fn form_stages_for(fusion: Fusion, graph: &Graph, signature: &Signature, target: Target) -> Program {
     let is_row_major = |port: &&Port| port.layout.axes.first().is_some_and(|&(axis, _)| axis > 0);
     let order = signature
         .outputs
@@ -29,6 +45,7 @@ pub fn form_stages(graph: &Graph, signature: &Signature, target: Target) -> Prog
         .map_or(Order::ColumnMajor, |_| Order::RowMajor);
     let mut former = Former {
         graph,
+        fusion,
         target,
         order,
         uses: graph.use_counts(),
@@ -37,7 +54,7 @@ pub fn form_stages(graph: &Graph, signature: &Signature, target: Target) -> Prog
     };
     // A shared view has no buffer of its own, so its users all use what is behind it.
     for (id, node) in graph.nodes().rev() {
-        if is_view(graph, id) && former.uses[id.index()] > 1 {
+        if (is_view(graph, id) || former.is_free(id)) && former.uses[id.index()] > 1 {
             former.uses[node.operands[0].index()] += 1;
         }
     }
@@ -49,13 +66,12 @@ pub fn form_stages(graph: &Graph, signature: &Signature, target: Target) -> Prog
     for (id, buffer) in outputs.sorted().collect_vec() {
         former.compute(id, buffer);
     }
-    let mut program = former.program;
-    program.route_registers_through_memory(target);
-    program
+    former.program
 }
 
 struct Former<'a> {
     graph: &'a Graph,
+    fusion: Fusion,
     target: Target,
     /// The order of temporaries whose layout the search does not choose.
     order: Order,
@@ -100,7 +116,8 @@ impl Former<'_> {
             return;
         }
         let is_new = self.computed[id.index()].is_none() && (corner.is_none() || self.uses[id.index()] == 1);
-        let mut draft = Draft { extents: node.ty.shape.clone(), sums_left: MAX_WAITING_SUMS, nodes: 0 };
+        let sums_left = if self.fusion == Fusion::Registers { MAX_WAITING_SUMS } else { 1 };
+        let mut draft = Draft { extents: node.ty.shape.clone(), sums_left, nodes: 0 };
         let index = Index::identity(node.ty.rank());
         let value = match node.kind {
             Kind::Concatenate(axis) if is_new => {
@@ -135,6 +152,20 @@ impl Former<'_> {
         self.uses[id.index()] == 1 && self.computed[id.index()].is_none()
     }
 
+    /// Whether a node is computed wherever it is used, since matrix instructions take the narrow value.
+    fn is_free(&self, id: NodeId) -> bool {
+        self.fusion == Fusion::SharedMemory && self.graph.is_widening(id)
+    }
+
+    /// Whether a factor is computed on its way to a product. After a sum of its own, it is better computed there.
+    fn is_computed_on_the_way(&self, id: NodeId) -> bool {
+        let node = &self.graph[id];
+        self.fusion == Fusion::SharedMemory
+            && (!self.is_private(id)
+                || !matches!(node.kind, Kind::Contract(..) | Kind::Reduce(..))
+                    && node.operands.iter().all(|&operand| self.is_computed_on_the_way(operand)))
+    }
+
     /// An operand that is needed once per element. `index` has the position along each of its axes.
     fn operand(&mut self, id: NodeId, index: &[Index], draft: &mut Draft) -> Expr {
         self.reach(id, index, false, draft)
@@ -150,6 +181,10 @@ impl Former<'_> {
                 is_repeated || matches!(node.kind, Kind::Broadcast(_)),
                 draft,
             );
+        }
+        if self.is_free(id) {
+            let narrow = self.reach(node.operands[0], index, is_repeated, draft);
+            return Expr::Apply(Op::Convert, node.ty.element, vec![narrow]);
         }
         let can_inline = match node.kind {
             Kind::Reshape(_) | Kind::Constant(_) => return self.inline(id, index, draft),
@@ -274,7 +309,8 @@ impl Former<'_> {
             let is_used_once =
                 (0..extents.len()).all(|number| map.contains(&number) || extents[number] == Extent::Fixed(1));
             let index = map.iter().map(|&number| loops[number]).collect_vec();
-            sum.factors.push(self.reach(operand, &index, !is_used_once || self.can_trap(operand), draft));
+            let is_repeated = !is_used_once && !self.is_computed_on_the_way(operand);
+            sum.factors.push(self.reach(operand, &index, is_repeated || self.can_trap(operand), draft));
         }
         draft.sums_left = sums_left;
         if freedom.reorder {
@@ -321,6 +357,9 @@ impl Former<'_> {
         let can_seed = |kind: &Kind| matches!(kind, Kind::Contract(_, own) if (*own & freedom).reorder);
         if let Some(side) = side_where(self, &can_seed).filter(|_| draft.sums_left > 0) {
             let before = draft.sums_left;
+            if self.fusion == Fusion::SharedMemory {
+                draft.sums_left = 0;
+            }
             let seed = Some(addend(self, side, draft));
             draft.sums_left = before - 1;
             let is_negated = *op == Op::Sub && side == 1;
@@ -331,9 +370,9 @@ impl Former<'_> {
             }));
         }
         let can_fuse = |kind: &Kind| matches!(kind, Kind::Elementwise(Op::Mul, own) if (*own & freedom).fuse);
-        if let Some(side) =
-            side_where(self, &can_fuse).filter(|_| element.is_float() && self.target.machine.has_fma)
-        {
+        if let Some(side) = side_where(self, &can_fuse).filter(|_| {
+            element.is_float() && (self.target.machine.has_fma || self.fusion == Fusion::SharedMemory)
+        }) {
             let factors = &self.graph[node.operands[side]].operands;
             let [a, b] = [0, 1].map(|side| self.operand(factors[side], index, draft));
             let a = if *op == Op::Sub && side == 1 { negated(a, element) } else { a };

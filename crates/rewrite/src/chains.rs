@@ -170,9 +170,16 @@ impl Chain {
             }
             next += 1;
         }
-        // Scaling a product happens in registers. Scaling a factor takes a pass of its own.
+        // Scaling a product happens in registers. Scaling a factor takes a pass of its own, and would keep
+        // a narrow one from the instructions that multiply and widen.
         let cost_of_scaling = |subset: &Subset| {
-            self.size(self.kept_labels(*subset)) * if subset.is_power_of_two() { 5.0 } else { 1.0 }
+            let first = copies.of(self.factors[subset.trailing_zeros() as usize].0);
+            self.size(self.kept_labels(*subset))
+                * match subset.is_power_of_two() {
+                    true if graph.is_widening(first) => f64::INFINITY,
+                    true => 5.0,
+                    false => 1.0,
+                }
         };
         let scaled = tree.iter().copied().min_by(|a, b| cost_of_scaling(a).total_cmp(&cost_of_scaling(b)));
         let mut values: Vec<Option<(NodeId, Vec<usize>)>> = vec![None; splits.len()];

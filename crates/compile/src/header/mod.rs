@@ -41,22 +41,12 @@ const STATUSES: [(i32, &str, &str); 7] = [
 /// Included after Eigen, it also has overloads that take Eigen's matrices.
 pub fn header(functions: &[Function]) -> Result<String> {
     names::check(functions)?;
-    let statuses = STATUSES
-        .iter()
-        .map(|&(status, name, meaning)| format!("    /** {meaning} */\n    MATFORGE_{name} = {status}"))
-        .join(",\n");
+    let statuses = status_enumeration();
     let declarations: Vec<String> = functions.iter().map(declaration).try_collect()?;
     // Declarations may be repeated, so they need no guard.
     Ok(format!(
         r#"{PREAMBLE}
-#ifndef MATFORGE_STATUS_DEFINED
-#define MATFORGE_STATUS_DEFINED
-/** What every function returns. After 1 to 3 nothing has been written; after the others, anything. */
-enum matforge_status {{
 {statuses}
-}};
-#endif
-
 #ifdef __cplusplus
 extern "C" {{
 #endif
@@ -71,30 +61,69 @@ extern "C" {{
     ))
 }
 
-fn declaration(function: &Function) -> Result<String> {
-    let (mut comment, mut parameters) = (String::new(), vec![]);
-    for argument in arguments(function) {
-        let name = c_name(function, argument);
-        let (ty, meaning) = match argument {
-            Argument::Size(_) => ("int64_t ".to_owned(), "a size, 0 or more".to_owned()),
-            Argument::Scalar(own, passed) => (format!("{} ", c_type(passed)?), describe(function, own)),
-            Argument::Input(own) => (format!("const {} *", c_type(own.ty.element)?), describe(function, own)),
-            Argument::Result(own) => (format!("{} *", c_type(own.ty.element)?), describe(function, own)),
-            Argument::Stride(_, axis) => {
-                ("int64_t ".to_owned(), format!("the elements from one index of axis {axis} to the next"))
-            }
-            Argument::LeadingDimension(array) => {
-                let line = if array.order() == Order::RowMajor { "row" } else { "column" };
-                let spanned = extent_text(function, array.ty.shape[array.axes[0].0]);
-                (
-                    "int64_t ".to_owned(),
-                    format!("the elements from one {line} to the next, {spanned} or more"),
-                )
-            }
-        };
-        comment += &format!(" * @param {name} {meaning}\n");
-        parameters.push(ty + &name);
+/// The C definition of `enum matforge_status`.
+pub fn status_enumeration() -> String {
+    let statuses = STATUSES
+        .iter()
+        .map(|&(status, name, meaning)| format!("    /** {meaning} */\n    MATFORGE_{name} = {status}"))
+        .join(",\n");
+    format!(
+        "#ifndef MATFORGE_STATUS_DEFINED
+#define MATFORGE_STATUS_DEFINED
+/** What every function returns. After 1 to 3 nothing has been written; after the others, anything. */
+enum matforge_status {{
+{statuses}
+}};
+#endif
+"
+    )
+}
+
+/// The parameters of a function, in C.
+pub struct Declaration {
+    /// A line of a documentation comment for each.
+    pub comment: String,
+    /// The name of each.
+    pub names: Vec<String>,
+    /// The type and the name of each.
+    pub parameters: Vec<String>,
+}
+
+impl Declaration {
+    /// Those of this function.
+    pub fn of(function: &Function) -> Result<Self> {
+        let (mut comment, mut names, mut parameters) = (String::new(), vec![], vec![]);
+        for argument in arguments(function) {
+            let name = c_name(function, argument);
+            let (ty, meaning) = match argument {
+                Argument::Size(_) => ("int64_t ".to_owned(), "a size, 0 or more".to_owned()),
+                Argument::Scalar(own, passed) => (format!("{} ", c_type(passed)?), describe(function, own)),
+                Argument::Input(own) => {
+                    (format!("const {} *", c_type(own.ty.element)?), describe(function, own))
+                }
+                Argument::Result(own) => (format!("{} *", c_type(own.ty.element)?), describe(function, own)),
+                Argument::Stride(_, axis) => {
+                    ("int64_t ".to_owned(), format!("the elements from one index of axis {axis} to the next"))
+                }
+                Argument::LeadingDimension(array) => {
+                    let line = if array.order() == Order::RowMajor { "row" } else { "column" };
+                    let spanned = extent_text(function, array.ty.shape[array.axes[0].0]);
+                    (
+                        "int64_t ".to_owned(),
+                        format!("the elements from one {line} to the next, {spanned} or more"),
+                    )
+                }
+            };
+            comment += &format!(" * @param {name} {meaning}\n");
+            parameters.push(ty + &name);
+            names.push(name);
+        }
+        Ok(Self { comment, names, parameters })
     }
+}
+
+fn declaration(function: &Function) -> Result<String> {
+    let Declaration { comment, parameters, .. } = Declaration::of(function)?;
     let parameters = if parameters.is_empty() { "void".to_owned() } else { parameters.join(",\n    ") };
     Ok(format!(
         "/**\n{comment} * @return a matforge_status\n */\nint {}(\n    {parameters});\n",

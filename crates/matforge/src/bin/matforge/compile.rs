@@ -14,7 +14,7 @@ use crate::input::{Program, Source};
 pub struct Arguments {
     #[command(flatten)]
     source: Source,
-    /// Where to write; the extension picks the form: .o, .so, .s or .ll
+    /// Where to write; the extension picks the form: .o, .so, .s or .ll, and for a GPU .hsaco or .ptx
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// Also write a header for C and C++ (.mf only)
@@ -23,7 +23,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { source, output, header: header_path }: Arguments) -> Result<()> {
-    let format = Format::of_path(&output)?;
+    let gpu = source.input.gpu();
+    let format = gpu.map_or_else(|| Format::of_path(&output), |gpu| gpu.format_of(&output))?;
     if let Some(path) = &header_path {
         for other in [&source.input.file, &output] {
             let is_same = files::resolve(path)? == files::resolve(other)?;
@@ -32,10 +33,18 @@ pub fn run(Arguments { source, output, header: header_path }: Arguments) -> Resu
     }
     match source.read(&Context::create(), false)? {
         Program::Kernels(functions) => {
-            let code = build(&functions, &source.input.target(), format)?;
+            let (code, programs) = match gpu {
+                Some(gpu) => matforge_gpu::build_as(&functions, gpu, format)
+                    .map(|built| (built.code, built.programs))?,
+                None => (build(&functions, &source.input.target(), format)?, vec![]),
+            };
             match header_path {
                 Some(path) => {
-                    files::write_together(&[(&output, &code), (&path, header(&functions)?.as_bytes())])
+                    let text = gpu.map_or_else(
+                        || header(&functions),
+                        |gpu| matforge_gpu::header(&functions, &programs, gpu),
+                    )?;
+                    files::write_together(&[(&output, &code), (&path, text.as_bytes())])
                 }
                 None => files::write(&output, &code),
             }

@@ -19,6 +19,9 @@ pub struct Arguments {
 
 pub fn run(Arguments { source, json }: Arguments) -> Result<()> {
     let functions = match source.read(&Context::create(), true)? {
+        Program::Kernels(functions) if let Some(gpu) = source.input.gpu() => {
+            matforge_gpu::explain(&functions, gpu)?
+        }
         Program::Kernels(functions) => {
             let given = source.input.target();
             explain(&functions, &if given == TargetSpec::default() { TargetSpec::native() } else { given })?

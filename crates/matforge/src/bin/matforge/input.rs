@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 use matforge_compile::TargetSpec;
+use matforge_gpu::Gpu;
 use matforge_ir::{Function, Order};
 use matforge_lift::{Options, lower_module};
 use matforge_llvm::inkwell::context::Context;
@@ -17,8 +18,8 @@ use crate::files;
 pub struct Input {
     /// LLVM IR (.ll, .bc, or - for standard input); for compile and explain also kernels (.mf)
     pub file: PathBuf,
-    /// The CPU to compile for: native, or an LLVM name such as x86-64-v3
-    #[arg(long, value_name = "CPU")]
+    /// What to compile for: native, an LLVM CPU name such as x86-64-v3, or a GPU such as gfx1100 or sm_90
+    #[arg(long, value_name = "TARGET")]
     target: Option<String>,
     /// The target triple, where the CPU's name does not settle it
     #[arg(long)]
@@ -40,6 +41,11 @@ enum MatrixLayout {
 impl Input {
     pub fn target(&self) -> TargetSpec {
         TargetSpec { cpu: self.target.clone(), triple: self.triple.clone() }
+    }
+
+    /// The GPU that the target names, if it is one that kernels compile for.
+    pub fn gpu(&self) -> Option<Gpu> {
+        Gpu::named(self.target.as_deref()?)
     }
 
     pub fn lower<'a>(&self, context: &'a Context, report: bool) -> Result<(Module<'a>, Vec<FunctionReport>)> {
