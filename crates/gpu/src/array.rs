@@ -99,13 +99,32 @@ impl<'k> Kernel<'_> {
     }
 
     /// The distance from an array's first element to the one that is read at `point`.
-    pub fn position(&'k self, read: &Read, point: &[Int<'k>]) -> Int<'k> {
+    fn position(&'k self, read: &Read, point: &[Int<'k>]) -> Int<'k> {
         let term = |(index, stride): Term| {
             let moved =
                 index.axis.map_or(self.int(0), |axis| point[axis].wide() * index.step.cast_unsigned());
             (moved + index.start) * self.computed(stride)
         };
         self.arrays[read.buffer].terms(read).into_iter().map(term).fold(self.int(0), |a, b| a + b)
+    }
+
+    /// The address of the element that is read at `point`.
+    pub fn address(&'k self, read: &Read, point: &[Int<'k>]) -> Value {
+        self.element_address(read.buffer, self.position(read, point))
+    }
+
+    /// The same on AMD, as an address in scalar registers, that of `anchor`, and a distance of 32 bits from there.
+    pub fn anchored_address(&'k self, read: &Read, anchor: &[Int<'k>], point: &[Int<'k>]) -> Value {
+        let (array, base) = (&self.arrays[read.buffer], self.address(read, anchor));
+        let term = |(index, stride): Term| {
+            let stride = self.computed(stride).narrow()
+                * (index.step.cast_unsigned() * array.ty.element.bytes() % (1 << 32));
+            index.axis.map(|axis| (point[axis] - anchor[axis]).narrow() * stride)
+        };
+        let distance =
+            array.terms(read).into_iter().filter_map(term).fold(self.int(0).narrow(), |a, b| a + b);
+        let base = self.builder.pure_assembly("", "=s,0", base.ty(), &[base]);
+        self.builder.offset(base, distance.wide().value)
     }
 
     /// What must all be zero for a run to be adjacent in memory and, if `must_align`, aligned to its whole size.
@@ -144,20 +163,31 @@ impl<'k> Kernel<'_> {
         (length, if must_align { length * bytes } else { bytes })
     }
 
-    /// The address of each access that a run takes.
-    fn addresses(&'k self, read: &Read, point: &[Int<'k>], run: Run, length: usize) -> Vec<Value> {
-        let address = |lane: usize| {
+    /// The point at which each access of a run starts.
+    fn starts(&'k self, point: &[Int<'k>], run: Run, length: usize) -> Vec<Vec<Int<'k>>> {
+        let start = |lane: usize| {
             let mut point = point.to_vec();
             if lane > 0 {
                 point[run.axis] = point[run.axis].wide() + lane;
             }
-            self.element_address(read.buffer, self.position(read, &point))
+            point
         };
-        (0..run.length).step_by(length).map(address).collect()
+        (0..run.length).step_by(length).map(start).collect()
     }
 
     /// The elements that are read along a run from `point`.
     pub fn load(&'k self, read: &Read, point: &[Int<'k>], run: Run) -> Value {
+        self.load_at(read, point, run, &|point| self.address(read, point))
+    }
+
+    /// The same, given the address of the element at any point.
+    pub fn load_at(
+        &'k self,
+        read: &Read,
+        point: &[Int<'k>],
+        run: Run,
+        address: &dyn Fn(&[Int<'k>]) -> Value,
+    ) -> Value {
         let array = &self.arrays[read.buffer];
         let element = array.ty.element;
         if let Source::Scalar(position, passed) = array.source {
@@ -166,21 +196,20 @@ impl<'k> Kernel<'_> {
             return self.join(&vec![self.convert(value, passed, element); run.length]);
         }
         let (length, alignment) = self.access(read, run);
-        let load =
-            |address| vectors::load(&self.builder, self.ty(element, length), address, alignment, length);
+        let load = |point: &[Int<'k>]| {
+            vectors::load(&self.builder, self.ty(element, length), address(point), alignment, length)
+        };
         if !array.axes(read).contains(&run.axis) {
-            return self.join(&vec![load(self.addresses(read, point, Run::ONE, 1)[0]); run.length]);
+            return self.join(&vec![load(point); run.length]);
         }
-        self.join(&self.addresses(read, point, run, length).into_iter().map(load).collect_vec())
+        self.join(&self.starts(point, run, length).iter().map(|start| load(start)).collect_vec())
     }
 
     /// The reverse of [`Kernel::load`].
     pub fn store(&'k self, write: &Read, point: &[Int<'k>], run: Run, value: Value) {
         let (length, alignment) = self.access(write, run);
-        for (address, part) in
-            self.addresses(write, point, run, length).into_iter().zip(self.split(value, length))
-        {
-            vectors::store(&self.builder, part, address, alignment, length);
+        for (start, part) in self.starts(point, run, length).into_iter().zip(self.split(value, length)) {
+            vectors::store(&self.builder, part, self.address(write, &start), alignment, length);
         }
     }
 

@@ -7,12 +7,13 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use matforge_emit::vectors;
-use matforge_ir::{Extent, Order, indices};
+use matforge_ir::{Arithmetic, Extent, Order, indices};
 use matforge_llvm::Value;
-use matforge_loops::{Expr, Index, Read, Stage};
+use matforge_loops::{Expr, Index, Linear, Read, Stage};
 
 use crate::Formula;
 use crate::array::{Array, Run, Source};
+use crate::evaluate::Floats;
 use crate::int::Int;
 use crate::kernel::{Grid, Kernel, WAVE};
 
@@ -79,9 +80,19 @@ impl Batch {
         let each = stage.value.sums().map(|sum| terms(&sum.axes)).fold(1, usize::saturating_add);
         let work = count(kept).saturating_mul(each);
         let extents = kept.iter().copied().filter(is_long).collect_vec();
-        let is_small = !summed.iter().any(is_long)
-            && count(kept) <= MAX_ELEMENTS
-            && work <= if extents.is_empty() { MAX_LONE_WORK } else { MAX_STAGE_WORK };
+        let (work, is_small) = match &stage.value {
+            // No other kind of kernel can do it, so it may take more.
+            Expr::Linear(_) => (
+                count(kept).saturating_mul(count(&summed[..1])),
+                count(kept) <= 2 * MAX_ELEMENTS && count(summed) <= MAX_ELEMENTS,
+            ),
+            _ => (
+                work,
+                count(kept) <= MAX_ELEMENTS
+                    && work <= if extents.is_empty() { MAX_LONE_WORK } else { MAX_STAGE_WORK },
+            ),
+        };
+        let is_small = is_small && !summed.iter().any(is_long);
         let is_whole = is_own(&stage.written(), stage, &arrays[stage.output]);
         (is_small && is_whole).then(|| Self { stages: vec![stage.clone()], extents, work })
     }
@@ -321,12 +332,41 @@ impl<'k> Thread<'k> {
 
     fn run(&mut self, stage: &Stage) {
         let (write, arrays) = (stage.written(), self.group.kernel.arrays);
+        let mut solved =
+            if let Expr::Linear(linear) = &stage.value { Some(self.solve(linear, stage)) } else { None };
         let element = |mut at: Vec<usize>| {
+            let value = solved.as_mut().map(|solved| solved(&at));
             at.resize(stage.extents.len(), 0);
-            ((stage.output, slot(&write, &at, arrays)), self.evaluate(&stage.value, stage, &at))
+            (
+                (stage.output, slot(&write, &at, arrays)),
+                value.unwrap_or_else(|| self.evaluate(&stage.value, stage, &at)),
+            )
         };
         let elements = indices(&problem_shape(&stage.extents[..stage.rank])).map(element).collect_vec();
         self.values.extend(elements);
+    }
+
+    /// Gives each element of a factorisation or a substitution. Those that mean nothing are zero.
+    fn solve(&self, linear: &Linear, stage: &Stage) -> impl FnMut(&[usize]) -> Value + use<> {
+        let (kernel, shape) = (self.group.kernel, problem_shape(&stage.extents[..stage.rank]));
+        let (element, first) = (kernel.arrays[stage.output].ty.element, linear.first_own_axis);
+        let mut arithmetic = Floats { kernel, element, freedom: linear.freedom };
+        let mut values = BTreeMap::new();
+        for outer in indices(&shape[..first]) {
+            let read = |_: &mut Floats, operand: usize, index: &[usize]| {
+                let is_right_side = linear.routine.has_right_sides() && operand + 1 == linear.operands.len();
+                let axes = if is_right_side { [linear.axes[0], stage.rank - 1] } else { linear.axes };
+                let mut at = outer.clone();
+                at.resize(stage.extents.len(), 0);
+                axes.into_iter().zip(index).for_each(|(axis, &position)| at[axis] = position);
+                self.evaluate(&linear.operands[operand], stage, &at)
+            };
+            let size = [shape[stage.rank - 2], shape[stage.rank - 1]];
+            let elements = linear.routine.run(&mut arithmetic, size, read).into_iter();
+            values.extend(elements.map(|(index, value)| ([&outer[..], &index].concat(), value)));
+        }
+        let zero = arithmetic.whole(0);
+        move |at| values.remove(at).unwrap_or(zero)
     }
 
     fn evaluate(&self, expr: &Expr, stage: &Stage, at: &[usize]) -> Value {

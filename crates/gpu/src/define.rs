@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use matforge_compile::{Aliasing, Argument, Status, arguments, signature, sizes_that_must_not_be_zero};
-use matforge_ir::{Element, Error, Function, Graph, Result};
+use matforge_ir::{Element, Error, Failure, Function, Graph, Result};
 use matforge_llvm::Module;
 use matforge_plan::{ExpressionReport, FunctionReport, buffer_name, stages_for_gpu};
 
@@ -20,7 +20,7 @@ const MAX_THREADS: usize = u32::MAX as usize;
 pub fn define(module: Module, function: &Function, gpu: Gpu) -> Result<(Program, FunctionReport)> {
     let staged = stages_for_gpu(&supported(&function.graph)?, &signature(function, Aliasing::None))?;
     let mut memory = Memory::new(function, &staged.buffers);
-    let mut steps = steps(&staged.stages, &memory.arrays, gpu);
+    let mut steps = steps(&staged.stages, &memory.arrays, gpu)?;
     memory.place_temporaries(&steps);
     let (planned, mut conditions) = (steps.len(), vec![Formula::from(1); steps.len()]);
     for (copy, is_taken) in memory.add_detours(&steps) {
@@ -74,12 +74,13 @@ fn supported(graph: &Graph) -> Result<Graph> {
     if let Some(element) = graph.nodes().map(|(_, node)| node.ty.element).find(is_too_wide) {
         return Err(Error::Unsupported(format!("{element} on a GPU")));
     }
-    if graph.can_fail() {
-        return Err(Error::Unsupported(
-            "on a GPU, an operation that can fail: a launch cannot report it".to_owned(),
-        ));
+    // A launch has no status. A factorisation that fails shows it by infinities or NaN, but a bad index would not.
+    let (mut plain, failures) = graph.with_checks_as_results();
+    if failures.contains(&Failure::IndexOutOfBounds) {
+        return Err(Error::Unsupported("on a GPU, an index that must be checked at run time".to_owned()));
     }
-    Ok(graph.clone())
+    plain.results.truncate(graph.results.len());
+    Ok(matforge_rewrite::without_structure(&plain))
 }
 
 /// A symbol that every tool accepts, and that no other kernel of the module has.

@@ -34,7 +34,7 @@ pub struct Kernel<'a> {
     pub gpu: Gpu,
     pub arrays: &'a [Array],
     /// It may [assume](Kernel::assume) what only a call can tell.
-    is_hopeful: bool,
+    pub is_hopeful: bool,
     assumptions: RefCell<Vec<Formula>>,
     /// Where values go that the whole kernel may use.
     entry: Builder,
@@ -162,6 +162,14 @@ impl<'a> Kernel<'a> {
     /// The thread's number in its group.
     pub fn thread(&self) -> Int<'_> {
         self.special("workitem.id.x", "tid.x")
+    }
+
+    /// The same, in one of the first `threads`, a power of two. What follows from it is worked out here, and is
+    /// not kept in registers from earlier.
+    pub fn fresh_thread(&self, threads: usize) -> Int<'_> {
+        let (thread, constraints) =
+            (self.thread().value, if self.gpu.vendor() == Vendor::Amd { "=v,0" } else { "=r,0" });
+        self.wrap(self.builder.pinned_assembly("", constraints, thread.ty(), &[thread])) % threads
     }
 
     pub fn group(&self) -> Int<'_> {

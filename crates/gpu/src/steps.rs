@@ -1,5 +1,6 @@
 //! Chooses a kind of kernel for each stage, and joins the stages of a batch into one.
 
+use matforge_ir::{Error, Result};
 use matforge_loops::{Expr, Index, Stage};
 
 use crate::array::Array;
@@ -15,8 +16,8 @@ pub enum Step {
 }
 
 impl Step {
-    fn of(stage: &Stage, arrays: &[Array], gpu: Gpu) -> Self {
-        match (Product::of(stage, arrays, gpu), Batch::of(stage, arrays)) {
+    fn of(stage: &Stage, arrays: &[Array], gpu: Gpu) -> Result<Self> {
+        Ok(match (Product::of(stage, arrays, gpu), Batch::of(stage, arrays)) {
             (Some(product), Some(batch)) => {
                 let is_one_matrix = product.batch_axes().is_empty() && batch.extents.len() != 1;
                 let is_worth_tiles =
@@ -29,8 +30,13 @@ impl Step {
             }
             (Some(product), None) => Self::Product(product.into()),
             (None, Some(batch)) => Self::Batch(batch),
+            (None, None) if let Expr::Linear(linear) = &stage.value => {
+                let (routine, ty) = (linear.routine, &arrays[stage.output].ty);
+                let limit = "a thread holds matrices of a fixed size up to 16 by 16";
+                return Err(Error::Unsupported(format!("on a GPU, {routine} that gives {ty}: {limit}")));
+            }
             (None, None) => Self::Plain(stage.clone()),
-        }
+        })
     }
 
     pub fn stages(&self) -> &[Stage] {
@@ -65,7 +71,7 @@ impl Step {
 }
 
 /// The kernels that run `stages`, in order.
-pub fn steps(stages: &[Stage], arrays: &[Array], gpu: Gpu) -> Vec<Step> {
+pub fn steps(stages: &[Stage], arrays: &[Array], gpu: Gpu) -> Result<Vec<Step>> {
     // Work that all the problems of a batch share goes first, so that it does not cut the batch in two.
     let (mut shared, mut rest) = (vec![], Vec::<&Stage>::new());
     for stage in stages {
@@ -78,7 +84,7 @@ pub fn steps(stages: &[Stage], arrays: &[Array], gpu: Gpu) -> Vec<Step> {
     }
     let mut steps = vec![];
     for stage in shared.into_iter().chain(rest) {
-        match (steps.last_mut(), Step::of(stage, arrays, gpu)) {
+        match (steps.last_mut(), Step::of(stage, arrays, gpu)?) {
             (Some(Step::Batch(batch)), Step::Batch(next)) if batch.can_take(&next, arrays) => {
                 batch.take(next)
             }
@@ -87,8 +93,10 @@ pub fn steps(stages: &[Stage], arrays: &[Array], gpu: Gpu) -> Vec<Step> {
     }
     // Elementwise work that stands alone has nothing to keep in registers.
     let unbatched = |step: Step| match step.stages() {
-        [stage] if stage.value.sums().next().is_none() => Step::Plain(stage.clone()),
+        [stage] if stage.value.sums().next().is_none() && !matches!(stage.value, Expr::Linear(_)) => {
+            Step::Plain(stage.clone())
+        }
         _ => step,
     };
-    steps.into_iter().map(unbatched).collect()
+    Ok(steps.into_iter().map(unbatched).collect())
 }

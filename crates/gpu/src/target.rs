@@ -76,7 +76,10 @@ impl Gpu {
     /// The target as LLVM names it.
     pub(crate) fn llvm_target(self) -> Target {
         let (triple, cpu, features) = match self.family {
-            Family::Rdna3 | Family::Rdna4 => ("amdgcn-amd-amdhsa", self.name, "+wavefrontsize32"),
+            // With 16-bit registers, LLVM transposes by moving halves one at a time.
+            Family::Rdna3 | Family::Rdna4 => {
+                ("amdgcn-amd-amdhsa", self.name, "+wavefrontsize32,-real-true16")
+            }
             Family::Ampere => ("nvptx64-nvidia-cuda", self.name, "+ptx80"),
             Family::Hopper => ("nvptx64-nvidia-cuda", "sm_90a", "+ptx80"),
         };

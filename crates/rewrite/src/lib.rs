@@ -3,7 +3,6 @@
 mod chains;
 mod rebuild;
 mod signs;
-mod solves;
 mod structure;
 mod transposes;
 
@@ -11,7 +10,6 @@ use itertools::Itertools;
 use matforge_ir::Graph;
 
 use chains::Grouping;
-pub use solves::expand_solves;
 pub use structure::without_structure;
 pub use transposes::count_transposes;
 

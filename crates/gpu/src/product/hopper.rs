@@ -283,7 +283,8 @@ impl<'k> Ring<'k> {
 
     /// Where each of the thread's pairs of sums is, in the order of `wgmma`'s registers.
     fn places(&self) -> Vec<Place<'k>> {
-        let (warp, lane) = (self.kernel.thread() / WAVE, self.kernel.thread() % WAVE);
+        let thread = self.kernel.fresh_thread(CONSUMERS * WARPGROUP);
+        let (warp, lane) = (thread / WAVE, thread % WAVE);
         let pairs = iproduct!((0..self.size[1]).step_by(8), [0, 8]);
         pairs.map(|(column, row)| [warp * 16 + lane / 4 + row, lane % 4 * 2 + column]).collect()
     }
@@ -299,8 +300,11 @@ impl<'k> Ring<'k> {
             });
         };
         self.for_each_tile(|tile, first| {
-            let places = self.places();
-            let seeds = places.iter().flat_map(|&place| kernel.split(tile.seed(place, 2), 1)).collect_vec();
+            let seeds = self
+                .places()
+                .into_iter()
+                .flat_map(|place| kernel.split(tile.seed(place, 2), 1))
+                .collect_vec();
             let (next, sums) = self.for_each_step(first, &seeds, |step, Cursor { stage, parity }, sums| {
                 self.wait(self.full(stage), parity);
                 let sums = self.multiply(stage, sums);
@@ -310,7 +314,8 @@ impl<'k> Ring<'k> {
             });
             let sums = self.with_sums("wgmma.wait_group.sync.aligned 0;", &sums, &[]);
             release(next.stage, kernel.all([]));
-            let pairs = places.into_iter().zip(sums.chunks(2).map(|pair| kernel.join(pair))).collect_vec();
+            let pairs =
+                self.places().into_iter().zip(sums.chunks(2).map(|pair| kernel.join(pair))).collect_vec();
             pairs.chunks(16).for_each(|pairs| tile.finish(pairs, 2));
             next
         });

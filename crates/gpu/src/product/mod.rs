@@ -3,6 +3,7 @@
 
 mod hopper;
 mod pipeline;
+mod shared;
 mod staging;
 mod tile;
 mod units;

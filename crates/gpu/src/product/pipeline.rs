@@ -5,7 +5,8 @@ use matforge_ir::Extent;
 use matforge_llvm::Value;
 
 use super::Product;
-use super::staging::{DEPTH_BYTES, Staging, Step};
+use super::shared::{DEPTH_BYTES, Spot};
+use super::staging::{Staging, Step, run_of};
 use super::tile::{Place, Tile};
 use crate::int::Int;
 use crate::kernel::{Grid, Kernel, WAVE};
@@ -17,7 +18,7 @@ const ENOUGH_GROUPS: u64 = 96;
 const COPIED_STAGES: usize = 4;
 
 /// The size of a group's tile, and its number of waves, along each side.
-fn choose_tile(product: &Product) -> ([usize; 2], [usize; 2]) {
+fn choose_tile(kernel: &Kernel, product: &Product) -> ([usize; 2], [usize; 2]) {
     let extents = [0, 1].map(|side| product.extent(side).expected());
     if extents.iter().all(|&extent| extent <= 16) {
         return ([16; 2], [1; 2]);
@@ -25,6 +26,10 @@ fn choose_tile(product: &Product) -> ([usize; 2], [usize; 2]) {
     let up_to = |limit: usize| extents.map(|extent| extent.min(limit).next_power_of_two().max(32));
     let large = up_to(128);
     let is_enough = product.tiles(large).constant().is_none_or(|tiles| tiles >= ENOUGH_GROUPS);
+    // Narrow loads each take a register and an address, which leaves no room for many sums.
+    let is_narrow =
+        |side: usize| run_of(kernel, product, side).length * product.unit.factors()[side].bytes() < 8;
+    let is_enough = is_enough && !is_narrow(0) && !is_narrow(1) && kernel.is_hopeful;
     match product.unit.accumulator().bytes() {
         _ if is_enough && product.unit.is_matrix_unit() => (large, [2; 2]),
         // Ordinary multiplications need more registers for their operands, so a thread has fewer sums.
@@ -35,19 +40,17 @@ fn choose_tile(product: &Product) -> ([usize; 2], [usize; 2]) {
 
 /// Builds the kernel.
 pub fn build(kernel: &Kernel, product: &Product) -> Grid {
-    let ((size, waves), unit) = (choose_tile(product), &product.unit);
+    let ((size, waves), unit) = (choose_tile(kernel, product), &product.unit);
     let threads = WAVE * waves[0] * waves[1];
     let tile = Tile::new(kernel, product, size, kernel.group(), unit.has_modifiers());
     let stagings = [0, 1].map(|side| Staging::new(&tile, side, threads));
-    let (wave, span) = (kernel.thread() / WAVE, [0, 1].map(|side| size[side] / waves[side]));
-    let corner = [wave / waves[1] * span[0], wave % waves[1] * span[1]];
-    let firsts = [0, 1]
-        .map(|side| (0..span[side]).step_by(unit.shape()[side]).map(|first| corner[side] + first).collect());
     let stages = if stagings.iter().any(|staging| staging.copied.is_some()) { COPIED_STAGES } else { 2 };
-    let pipeline = Pipeline { tile: &tile, stagings, firsts, stages };
+    let pipeline = Pipeline { tile: &tile, stagings, waves, stages };
 
-    let (places, length) = (pipeline.places(), unit.run_length());
-    let sums = pipeline.run(places.iter().map(|&place| tile.seed(place, length)).collect());
+    let length = unit.run_length();
+    let sums = pipeline
+        .run(pipeline.places(kernel.thread()).into_iter().map(|place| tile.seed(place, length)).collect());
+    let places = pipeline.places(kernel.fresh_thread(threads));
     // A few rows at a time, so that the operands of the work after the sum fit in registers.
     for sums in places.into_iter().zip(sums).collect_vec().chunks(32 / length) {
         tile.finish(sums, length);
@@ -59,8 +62,8 @@ pub fn build(kernel: &Kernel, product: &Product) -> Grid {
 struct Pipeline<'k> {
     tile: &'k Tile<'k>,
     stagings: [Staging<'k>; 2],
-    /// Along each side, the first row of each of the wave's fragments.
-    firsts: [Vec<Int<'k>>; 2],
+    /// The number of waves along each side.
+    waves: [usize; 2],
     /// The steps that shared memory holds.
     stages: usize,
 }
@@ -75,11 +78,24 @@ impl<'k> Pipeline<'k> {
         step.narrow() % self.stages * self.stage_bytes() + side * self.stagings[0].shared.bytes()
     }
 
+    /// The first row and column of the wave's part of the tile.
+    fn corner(&self, thread: Int<'k>) -> Place<'k> {
+        let (wave, size) = (thread / WAVE, self.tile.size);
+        [wave / self.waves[1] * (size[0] / self.waves[0]), wave % self.waves[1] * (size[1] / self.waves[1])]
+    }
+
+    /// Where each of the wave's fragments starts along a side, from its corner.
+    fn fragments(&self, side: usize) -> Vec<usize> {
+        (0..self.tile.size[side] / self.waves[side]).step_by(self.tile.product.unit.shape()[side]).collect()
+    }
+
     /// Where each of the thread's runs of sums is, fragment by fragment.
-    fn places(&self) -> Vec<Place<'k>> {
-        let within = self.tile.product.unit.places(self.tile.kernel.thread() % WAVE);
-        let places = iproduct!(&self.firsts[0], &self.firsts[1], &within);
-        places.map(|(&row, &column, within)| [row + within[0], column + within[1]]).collect()
+    fn places(&self, thread: Int<'k>) -> Vec<Place<'k>> {
+        let (corner, within) = (self.corner(thread), self.tile.product.unit.places(thread % WAVE));
+        let places = iproduct!(self.fragments(0), self.fragments(1), &within);
+        places
+            .map(|(row, column, within)| [corner[0] + within[0] + row, corner[1] + within[1] + column])
+            .collect()
     }
 
     fn depth(&self) -> usize {
@@ -100,7 +116,7 @@ impl<'k> Pipeline<'k> {
     /// The tile of the sum that a step takes. The ragged one comes first, which spares the loop its masks.
     fn step(&self, number: Int<'k>) -> Step<'k> {
         let (kernel, axes, mut point) = (self.tile.kernel, self.summed_axes(), self.tile.origin.clone());
-        let (depth, count) = axes[0].clone();
+        let ((depth, count), number) = (axes[0].clone(), number.wide());
         let is_whole =
             matches!(self.tile.product.stage.extents[depth], Extent::Fixed(size) if size % self.depth() == 0);
         let is_first = number.constant() == Some(0);
@@ -145,12 +161,13 @@ impl<'k> Pipeline<'k> {
     fn run(&self, seeds: Vec<Value>) -> Vec<Value> {
         let (kernel, unit) = (self.tile.kernel, &self.tile.product.unit);
         let count: Formula = self.summed_axes().into_iter().map(|(_, count)| count).product();
-        let steps = kernel.computed(count.clone());
-        (0..self.stages - 1).for_each(|number| self.start_copies(kernel.int(number), steps));
-        self.bring(kernel.int(0), steps, || ());
+        let steps = kernel.computed(count.clone()).narrow();
+        let word = |value: usize| kernel.int(value).narrow();
+        (0..self.stages - 1).for_each(|number| self.start_copies(word(number), steps));
+        self.bring(word(0), steps, || ());
         let body = |number: Int<'k>, sums: &[Value]| {
             if self.stages == COPIED_STAGES {
-                let pending = kernel.int(self.stages - 2).narrow().value;
+                let pending = word(self.stages - 2).value;
                 kernel.builder.intrinsic("llvm.nvvm.cp.async.wait.group", kernel.void(), &[pending]);
             }
             // This step's tiles are complete, and no wave still reads those of the one before.
@@ -166,13 +183,13 @@ impl<'k> Pipeline<'k> {
             // A sum of nothing multiplies one tile of zeros.
             kernel.when(steps.is_below(1), || {
                 self.stagings.iter().enumerate().for_each(|(side, staging)| {
-                    staging.clear(self.start(kernel.int(0), side));
+                    staging.clear(self.start(word(0), side));
                 })
             });
-            sums = body(kernel.int(0), &sums);
+            sums = body(word(0), &sums);
         }
         if count.apply(Operator::Sub, peeled).constant() != Some(0) {
-            sums = kernel.repeat([kernel.int(peeled), steps, kernel.int(1)], &sums, body);
+            sums = kernel.repeat([word(peeled), steps, word(1)], &sums, body);
         }
         sums.into_iter().map(|sum| unit.unpack(kernel, sum)).collect()
     }
@@ -180,17 +197,20 @@ impl<'k> Pipeline<'k> {
     fn multiply(&self, step: Int<'k>, sums: &[Value]) -> Vec<Value> {
         let (kernel, Product { unit, sum, .. }) = (self.tile.kernel, self.tile.product);
         let (mut sums, subtracts) = (sums.to_vec(), sum.is_negated && !self.tile.is_flipped);
-        let runs = sums.len() / (self.firsts[0].len() * self.firsts[1].len());
+        let (corner, [rows, columns]) =
+            (self.corner(kernel.thread()), [0, 1].map(|side| self.fragments(side)));
+        let runs = sums.len() / (rows.len() * columns.len());
         for depth in (0..self.depth()).step_by(unit.shape()[2]) {
-            let load = |side: usize, first: Int<'k>| {
+            let load = |side: usize, first: usize| {
                 let shared = self.stagings[side].shared;
-                let address = |row: Int<'k>, further: Int<'k>| {
-                    kernel.shared(self.start(step, side) + shared.offset(first + row, further + depth))
+                let address = |[row, own]: [Int<'k>; 2], further: usize| {
+                    let spot = Spot { own: [corner[side] + row, own], fixed: [first, depth + further] };
+                    shared.address(kernel, self.start(step, side), spot)
                 };
                 unit.load(kernel, side, shared, &address)
             };
-            let columns = self.firsts[1].iter().map(|&first| load(1, first)).collect_vec();
-            for (&first, sums) in self.firsts[0].iter().zip(sums.chunks_mut(runs * columns.len())) {
+            let columns = columns.iter().map(|&first| load(1, first)).collect_vec();
+            for (&first, sums) in rows.iter().zip(sums.chunks_mut(runs * columns.len())) {
                 let row = load(0, first);
                 for (&column, sums) in columns.iter().zip(sums.chunks_mut(runs)) {
                     unit.multiply(kernel, [row, column], sums, subtracts);

@@ -2,54 +2,16 @@
 
 use itertools::Itertools;
 use matforge_emit::vectors;
-use matforge_ir::Element;
 use matforge_llvm::Value;
 use matforge_loops::{Expr, Read};
 
+use super::Product;
+use super::shared::{DEPTH_BYTES, SharedTile, Spot};
 use super::tile::Tile;
-use crate::Vendor;
-use crate::array::Run;
+use crate::array::{Run, Source};
 use crate::int::Int;
 use crate::kernel::{Kernel, VECTOR_BYTES};
-
-/// The bytes of each row of a factor that one step takes.
-pub const DEPTH_BYTES: usize = 64;
-/// Shared memory serves this many consecutive bytes at once.
-const BANK_BYTES: usize = 128;
-
-/// How a factor's tile lies in shared memory. Rows of the tile are rows or columns of the result.
-#[derive(Clone, Copy)]
-pub struct SharedTile {
-    pub rows: usize,
-    pub element: Element,
-    /// Neighbours in memory are neighbours along the sum, and not in the next row.
-    pub is_along_depth: bool,
-    /// Conflicts between banks are avoided by gaps, whose offsets fit in AMD's instructions, and not by a swizzle.
-    is_padded: bool,
-}
-
-impl SharedTile {
-    /// A gap after each row spreads eight rows over the banks. One after each eight rows does that for the stores
-    /// of a transposition, and for RDNA3's order of rows.
-    const ROW_GAP: usize = VECTOR_BYTES;
-    const BLOCK_GAP: usize = BANK_BYTES / 2;
-
-    pub fn bytes(self) -> usize {
-        self.rows * (DEPTH_BYTES + if self.is_padded { Self::ROW_GAP + Self::BLOCK_GAP / 8 } else { 0 })
-    }
-
-    /// The distance in bytes from the tile's start to an element.
-    pub fn offset<'k>(self, row: Int<'k>, depth: Int<'k>) -> Int<'k> {
-        let bytes = self.element.bytes();
-        if self.is_padded {
-            return row * (DEPTH_BYTES + Self::ROW_GAP) + row / 8 * Self::BLOCK_GAP + depth * bytes;
-        }
-        let (line, along, pitch) =
-            if self.is_along_depth { (row, depth, DEPTH_BYTES) } else { (depth, row, self.rows * bytes) };
-        let turn = line / (BANK_BYTES / pitch).max(1) % (pitch.min(BANK_BYTES) / VECTOR_BYTES);
-        line * pitch + ((along * bytes) ^ (turn * VECTOR_BYTES))
-    }
-}
+use crate::{Formula, Vendor};
 
 /// One thread's part in moving one factor.
 pub struct Staging<'k> {
@@ -59,8 +21,8 @@ pub struct Staging<'k> {
     pub shared: SharedTile,
     /// The elements that are loaded together. A chunk of 16 bytes is one run or several.
     run: Run,
-    /// The row and the depth at which each of the thread's chunks starts.
-    chunks: Vec<[Int<'k>; 2]>,
+    /// Where each of the thread's chunks starts.
+    chunks: Vec<Spot<'k>>,
     /// So many chunks in a row are at consecutive depths, and are transposed together.
     transposed: Option<usize>,
     /// The read that the hardware copies by itself, if that is all there is to do.
@@ -75,32 +37,47 @@ pub struct Step<'k> {
     pub is_masked: bool,
 }
 
+/// Where a run of a factor is read.
+struct Site<'k> {
+    point: Vec<Int<'k>>,
+    /// A point before it, which is the same in every thread.
+    anchor: Vec<Int<'k>>,
+    /// Whether it is within the sum, where that is in doubt.
+    is_inside: Option<Value>,
+}
+
+/// The elements of a factor that are loaded together: neighbours in memory, as far as possible.
+pub fn run_of(kernel: &Kernel, product: &Product, side: usize) -> Run {
+    let moves = |read: &Read| kernel.arrays[read.buffer].axes(read);
+    let order = product.sum.factors[side].reads().map(moves).max_by_key(Vec::len).unwrap_or_default();
+    let axes = [product.depth, product.sides[side]];
+    let axis = order.into_iter().find(|axis| axes.contains(axis)).unwrap_or(product.depth);
+    let length = VECTOR_BYTES / product.unit.factors()[side].bytes();
+    Run { axis, length: kernel.granule(product.stage.extents[axis], length) }
+}
+
 impl<'k> Staging<'k> {
     pub fn new(tile: &'k Tile<'k>, side: usize, threads: usize) -> Self {
         let (kernel, product) = (tile.kernel, tile.product);
         let (factor, element, rows) =
             (&product.sum.factors[side], product.unit.factors()[side], tile.size[side]);
-        let moves = |read: &Read| kernel.arrays[read.buffer].axes(read);
-        let order = factor.reads().map(moves).max_by_key(Vec::len).unwrap_or_default();
-        let axes = [product.depth, product.sides[side]];
-        let axis = order.into_iter().find(|axis| axes.contains(axis)).unwrap_or(product.depth);
         let (length, depth) = (VECTOR_BYTES / element.bytes(), DEPTH_BYTES / element.bytes());
-        let run = Run { axis, length: kernel.granule(product.stage.extents[axis], length) };
-
+        let run @ Run { axis, .. } = run_of(kernel, product, side);
         let is_nvidia = kernel.gpu.vendor() == Vendor::Nvidia;
         let is_along_depth = axis == product.depth || !product.unit.can_transpose();
         let shared = SharedTile { rows, element, is_along_depth, is_padded: !is_nvidia };
         let count = rows * DEPTH_BYTES / VECTOR_BYTES / threads;
         let transposed = (is_along_depth && axis != product.depth).then_some(count.min(length));
+        let group = transposed.unwrap_or(1);
+        let locate = |number: Int<'k>| match transposed {
+            Some(_) => [number / (depth / group) * length, number % (depth / group) * group],
+            None if is_along_depth => [number / (depth / length), number % (depth / length) * length],
+            None => [number % (rows / length) * length, number / (rows / length)],
+        };
         let chunk = |turn: usize| {
-            let number = kernel.thread() + turn / transposed.unwrap_or(1) * threads;
-            match transposed {
-                Some(group) => {
-                    [number / (depth / group) * length, number % (depth / group) * group + turn % group]
-                }
-                None if is_along_depth => [number / (depth / length), number % (depth / length) * length],
-                None => [number % (rows / length) * length, number / (rows / length)],
-            }
+            let [row, depth] =
+                locate(kernel.int(turn / group * threads)).map(|int| int.constant().expect("it is folded"));
+            Spot { own: locate(kernel.thread()), fixed: [row, depth + turn % group] }
         };
         let is_copyable = |read: &&Read| {
             is_nvidia
@@ -116,39 +93,44 @@ impl<'k> Staging<'k> {
         self.tile.kernel
     }
 
-    /// Where each run of a chunk is read, and whether it is within the sum, where that is in doubt.
-    /// Rows past the end repeat the last, since their sums are never stored.
-    fn runs(&self, step: &Step<'k>, chunk: [Int<'k>; 2]) -> Vec<(Vec<Int<'k>>, Option<Value>)> {
+    /// Where each run of a chunk is read. Rows past the end repeat the last, since their sums are never stored.
+    fn sites(&self, step: &Step<'k>, chunk: Spot<'k>) -> Vec<Site<'k>> {
         let (product, bytes) = (self.tile.product, self.shared.element.bytes());
+        let axes = [(product.sides[self.side], self.shared.rows), (product.depth, DEPTH_BYTES / bytes)];
         let locate = |first: usize| {
-            let mut point = step.point.clone();
-            let mut along = |axis: usize, start: Int<'k>, size: usize| match axis == self.run.axis {
-                _ if axis == product.depth && !step.is_masked => {
-                    point[axis] = point[axis] + (start + if axis == self.run.axis { first } else { 0 });
-                    None
+            let mut site = Site { point: step.point.clone(), anchor: step.point.clone(), is_inside: None };
+            site.anchor[product.depth] = self.kernel().int(0);
+            for (number, (axis, size)) in axes.into_iter().enumerate() {
+                let (first, length) = if axis == self.run.axis { (first, self.run.length) } else { (0, 1) };
+                let (own, fixed) = (chunk.own[number], chunk.fixed[number] + first);
+                site.is_inside = None;
+                if axis == product.depth && !step.is_masked {
+                    site.point[axis] = site.point[axis] + own + fixed;
+                } else {
+                    site.is_inside =
+                        self.tile.step(&mut site.point, axis, own.wide() + fixed, [size, length]);
                 }
-                true => self.tile.step(&mut point, axis, start + first, [size, self.run.length]),
-                false => self.tile.step(&mut point, axis, start, [size, 1]),
-            };
-            along(product.sides[self.side], chunk[0], self.shared.rows);
-            let is_inside = along(product.depth, chunk[1], DEPTH_BYTES / bytes);
-            (point, is_inside)
+                if site.is_inside.is_none() {
+                    site.anchor[axis] = site.anchor[axis] + fixed;
+                }
+            }
+            site
         };
         (0..VECTOR_BYTES / bytes).step_by(self.run.length).map(locate).collect()
     }
 
-    fn destination(&self, start: Int<'k>, [row, depth]: [Int<'k>; 2]) -> Value {
-        self.kernel().shared(start + self.shared.offset(row, depth))
-    }
-
     /// Fills the tile at `start` in shared memory with zeros.
     pub fn clear(&self, start: Int<'k>) {
-        let kernel = self.kernel();
+        let (kernel, element) = (self.kernel(), self.shared.element);
+        let (across, length) = (DEPTH_BYTES / VECTOR_BYTES, VECTOR_BYTES / element.bytes());
         for turn in 0..self.chunks.len() {
             let number = kernel.thread() * self.chunks.len() + turn;
-            let (across, length) = (DEPTH_BYTES / VECTOR_BYTES, VECTOR_BYTES / self.shared.element.bytes());
-            let place = self.destination(start, [number / across, number % across * length]);
-            kernel.builder.store(kernel.splat(self.shared.element, 0, length), place, VECTOR_BYTES);
+            let spot = Spot { own: [number / across, number % across * length], fixed: [0; 2] };
+            kernel.builder.store(
+                kernel.splat(element, 0, length),
+                self.shared.address(kernel, start, spot),
+                VECTOR_BYTES,
+            );
         }
     }
 
@@ -156,25 +138,48 @@ impl<'k> Staging<'k> {
     pub fn start_copy(&self, read: &Read, step: &Step<'k>, start: Int<'k>) {
         let (kernel, builder) = (self.kernel(), &self.kernel().builder);
         for &chunk in &self.chunks {
-            let (point, is_inside) = self.runs(step, chunk).remove(0);
-            let from = kernel.element_address(read.buffer, kernel.position(read, &point));
+            let Site { point, is_inside, .. } = self.sites(step, chunk).remove(0);
             let [all, none] = [VECTOR_BYTES, 0].map(|bytes| kernel.int(bytes).narrow().value);
             let taken = is_inside.map(|is_inside| builder.select(is_inside, all, none));
             let name =
                 format!("llvm.nvvm.cp.async.cg.shared.global.16{}", if taken.is_some() { ".s" } else { "" });
-            let arguments = [self.destination(start, chunk), from].into_iter().chain(taken).collect_vec();
-            builder.intrinsic(&name, kernel.void(), &arguments);
+            let ends = [self.shared.address(kernel, start, chunk), kernel.address(read, &point)];
+            builder.intrinsic(&name, kernel.void(), &ends.into_iter().chain(taken).collect_vec());
         }
+    }
+
+    /// Whether a read is best addressed as AMD's loads can be: by a base that the wave shares, and 32 bits for each
+    /// lane. That spares the vector ALU all 64-bit additions.
+    fn is_anchored(&self, read: &Read) -> bool {
+        let (kernel, product) = (self.kernel(), self.tile.product);
+        let array = &kernel.arrays[read.buffer];
+        let reach = array.terms(read).into_iter().map(|(index, stride)| {
+            let count = match index.axis {
+                Some(axis) if axis == product.depth => product.stage.extents[axis].into(),
+                Some(axis) if axis == product.sides[self.side] => self.shared.rows.into(),
+                _ => Formula::from(0),
+            };
+            count * stride * index.step.cast_unsigned()
+        });
+        kernel.gpu.vendor() == Vendor::Amd
+            && matches!(array.source, Source::Memory(_))
+            && self.run.length > 1
+            && kernel.assume([reach.sum::<Formula>() * array.ty.element.bytes() / (1 << 31)])
     }
 
     /// Starts the loads of a step's tile. Nothing waits for them until [`Staging::deposit`].
     pub fn fetch(&self, step: &Step<'k>) -> Vec<Value> {
-        let points = self.chunks.iter().flat_map(|&chunk| self.runs(step, chunk));
-        let leaves = self.leaves();
-        let fetch = |(point, _): (Vec<_>, _)| {
-            leaves.iter().map(|leaf| self.kernel().leaf(leaf, &point, self.run)).collect_vec()
+        let (kernel, leaves) = (self.kernel(), self.leaves());
+        let fetch = |site: &Site<'k>, leaf: &Expr| match leaf {
+            Expr::Read(read) if self.is_anchored(read) => {
+                kernel.load_at(read, &site.point, self.run, &|point| {
+                    kernel.anchored_address(read, &site.anchor, point)
+                })
+            }
+            _ => kernel.leaf(leaf, &site.point, self.run),
         };
-        points.flat_map(fetch).collect()
+        let sites = self.chunks.iter().flat_map(|&chunk| self.sites(step, chunk));
+        sites.flat_map(|site| leaves.iter().map(|leaf| fetch(&site, leaf)).collect_vec()).collect()
     }
 
     fn leaves(&self) -> Vec<&'k Expr> {
@@ -189,21 +194,21 @@ impl<'k> Staging<'k> {
     /// Computes the factor from what was fetched, and stores it at `start` in shared memory.
     pub fn deposit(&self, step: &Step<'k>, fetched: &mut dyn Iterator<Item = Value>, start: Int<'k>) {
         let (kernel, builder, leaves) = (self.kernel(), &self.kernel().builder, self.leaves());
-        let mut compute = |(_, is_inside): (_, Option<Value>)| {
+        let mut compute = |Site { is_inside, .. }| {
             let values = fetched.take(leaves.len()).collect_vec();
             let value = kernel.evaluate(self.factor, self.run.length, &mut |leaf| {
                 values[leaves.iter().position(|&other| other == leaf).expect("every leaf is fetched")]
             });
             is_inside.map_or(value, |is_inside| builder.select(is_inside, value, value.ty().zero()))
         };
-        let chunk = |&chunk: &[Int<'k>; 2]| {
-            kernel.join(&self.runs(step, chunk).into_iter().map(&mut compute).collect_vec())
+        let chunk = |&chunk: &Spot<'k>| {
+            kernel.join(&self.sites(step, chunk).into_iter().map(&mut compute).collect_vec())
         };
         let values = self.chunks.iter().map(chunk).collect_vec();
         let store = |value: Value, place| {
             builder.store(
                 value,
-                self.destination(start, place),
+                self.shared.address(kernel, start, place),
                 vectors::lanes(value) * self.shared.element.bytes(),
             );
         };
@@ -213,7 +218,8 @@ impl<'k> Staging<'k> {
         for (values, chunks) in values.chunks(group).zip(self.chunks.chunks(group)) {
             for row in 0..vectors::lanes(values[0]) {
                 let column = values.iter().map(|&value| builder.extract(value, row)).collect_vec();
-                store(kernel.join(&column), [chunks[0][0] + row, chunks[0][1]]);
+                let Spot { own, fixed } = chunks[0];
+                store(kernel.join(&column), Spot { own, fixed: [fixed[0] + row, fixed[1]] });
             }
         }
     }

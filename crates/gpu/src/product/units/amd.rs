@@ -70,18 +70,21 @@ impl Unit for Wmma {
 
     fn load<'k>(&self, kernel: &'k Kernel, side: usize, tile: SharedTile, address: Address<'_, 'k>) -> Value {
         let (lane, bytes) = (kernel.thread() % WAVE, tile.element.bytes());
-        let load = |row, depth, length: usize| {
-            kernel.builder.load(kernel.ty(tile.element, length), address(row, depth), length * bytes)
+        let load = |own, further, length: usize| {
+            kernel.builder.load(kernel.ty(tile.element, length), address(own, further), length * bytes)
         };
         if self.family == Family::Rdna4 {
             // Each half of the wave holds half the depth. Any order of it will do, if both factors have the same.
-            return load(lane % 16, lane / 16 * 8, 8);
+            return load([lane % 16, lane / 16 * 8], 0, 8);
         }
         // A lane's sums are every other row of the instruction's result, so those rows are given our neighbours.
         let row = if side == 1 { lane % 2 * 8 + lane % 16 / 2 } else { lane % 16 };
         let length = VECTOR_BYTES / bytes;
         kernel.join(
-            &(0..16).step_by(length).map(|depth| load(row, kernel.int(depth).narrow(), length)).collect_vec(),
+            &(0..16)
+                .step_by(length)
+                .map(|depth| load([row, kernel.int(0).narrow()], depth, length))
+                .collect_vec(),
         )
     }
 

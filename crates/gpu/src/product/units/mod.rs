@@ -7,14 +7,14 @@ mod scalar;
 use matforge_ir::Element;
 use matforge_llvm::Value;
 
-use super::staging::SharedTile;
+use super::shared::SharedTile;
 use super::tile::Place;
 use crate::int::Int;
 use crate::kernel::Kernel;
 use crate::{Gpu, Vendor};
 
-/// The address in shared memory of a fragment's element, given its row and its depth.
-pub type Address<'a, 'k> = &'a dyn Fn(Int<'k>, Int<'k>) -> Value;
+/// The address in shared memory of a fragment's element, given the lane's row and depth, and a further depth.
+pub type Address<'a, 'k> = &'a dyn Fn([Int<'k>; 2], usize) -> Value;
 
 /// How a wave adds the product of two fragments to a fragment of sums, and which lane holds what.
 pub trait Unit {

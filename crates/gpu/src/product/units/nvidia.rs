@@ -57,8 +57,8 @@ impl Unit for Mma {
         let lane = kernel.thread() % WAVE;
         let (row, depth, line) = (lane / 8 % 2 * 8, lane / 16 * (self.shape()[2] / 2), lane % 8);
         let (address, order) = match tile.is_along_depth {
-            true => (address(row + line, depth), ""),
-            false => (address(row, depth + line), ".trans"),
+            true => (address([row + line, depth], 0), ""),
+            false => (address([row, depth + line], 0), ".trans"),
         };
         let words = kernel.builder.context.tuple(&[kernel.ty(Element::Int(32), 1); 4]);
         kernel.builder.intrinsic(
