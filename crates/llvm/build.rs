@@ -40,7 +40,7 @@ fn main() {
     build
         .cpp(true)
         .flags(flags.split_whitespace())
-        .files(["cpp/analysis.cpp", "cpp/editing.cpp", "cpp/files.cpp"])
+        .files(["cpp/analysis.cpp", "cpp/editing.cpp", "cpp/files.cpp", "cpp/loops.cpp"])
         .compile("shim");
     println!("cargo::metadata=cxxflags={flags}");
     println!("cargo::rustc-link-search=native={}", answer("--libdir"));

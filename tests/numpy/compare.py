@@ -12,10 +12,13 @@ import numpy as np
 
 import large
 from generate import generate, noise
+from gpu_programs import generate_for_gpu
+from ptxas import assemble
 from runners import TARGETS, CommandLine, Compiled, Failure
 
 # The error allowed in `exp` and `tanh`, NumPy's own included, in units of the last place.
 APPROXIMATION = 6
+GPUS = ["gfx1100", "gfx1200", "sm_80", "gfx1151", "gfx1201", "sm_90"]
 
 
 def compare(variable, found, expected, exactly):
@@ -83,7 +86,15 @@ def check_bits(program, folder, seed):
             raise Failure(f"{name} --strict against the first target: {failure}") from failure
 
 
-CHECKS = {"run": check_run, "objects": check_objects, "bits": check_bits}
+def check_simulated(program, folder, seed):
+    """GPU kernels agree with NumPy in the simulator, and ptxas assembles NVIDIA's. Targets take turns."""
+    target = GPUS[seed % len(GPUS)]
+    check_against_numpy(program, CommandLine(program, folder, ["--target", target, "--simulate"]), target)
+    if target.startswith("sm_"):
+        assemble(folder / "program.mf", target)
+
+
+CHECKS = {"run": check_run, "objects": check_objects, "bits": check_bits, "simulated": check_simulated}
 
 
 def failure_of(check, program, seed):
@@ -119,7 +130,10 @@ def main():
     check, failures = CHECKS[arguments.check], 0
     for seed in range(arguments.seed, arguments.seed + arguments.count):
         with np.errstate(all="ignore"):
-            program = (large.generate if arguments.large else generate)(seed)
+            if check is check_simulated:
+                program = generate_for_gpu(seed, arguments.large)
+            else:
+                program = (large.generate if arguments.large else generate)(seed)
         if failure_of(check, program, seed):
             failures += 1
             print(report(check, program, seed), flush=True)

@@ -17,7 +17,6 @@ FIXED_SIZES = [1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 23, 32, 37
 RUN_TIME_SIZES = [0, 1, 2, 3, 5, 7, 8, 13, 16, 17, 31, 37]
 ELEMENTS = [*DTYPES, "f32", "f32", "f32", "f64", "f64", "f64", "i32"]
 LAYOUTS = ["", "", "", " column_major", " strided", " column_major strided"]
-MOST_ELEMENTS = 6000
 
 
 def is_tame(array):
@@ -35,6 +34,8 @@ def noise(rng, element, shape):
 
 
 class Generator(random.Random):
+    most_elements = 6000
+
     def __init__(self, seed):
         super().__init__(seed)
         self.rng = np.random.default_rng(seed)
@@ -80,7 +81,7 @@ class Generator(random.Random):
         values = []
         for sizes in self.trials:
             actual = [sizes.get(size, size) for size in shape]
-            if math.prod(max(size, 1) for size in actual) > MOST_ELEMENTS:
+            if math.prod(max(size, 1) for size in actual) > self.most_elements:
                 raise Unsuitable
             array = noise(self.rng, element, actual)
             if is_float(element) and not tame:
@@ -109,7 +110,7 @@ class Generator(random.Random):
                 wide = {name: array.astype("f8") for name, array in arrays.items()}
                 if not np.array_equal(value, evaluate(expression, sizes, wide).astype(value.dtype)):
                     raise Unsuitable
-            if value.size > MOST_ELEMENTS:
+            if value.size > self.most_elements:
                 raise Unsuitable
             is_bf16 = element == "bf16" if element else any(each.element == "bf16" for each in operands)
             own = next(name for name, dtype in DTYPES.items() if dtype == value.dtype)
@@ -122,6 +123,16 @@ class Generator(random.Random):
         variable.shape = tuple(names.get(axis, axis[0]) for axis in axes)
         self.add(variable)
 
+    def program(self, name):
+        """Its results are the values that nothing uses, and a few others."""
+        results = [
+            each
+            for each in self.variables
+            if each.expression
+            and (self.chance(0.1) or not any(user.mentions(each) for user in self.variables))
+        ]
+        return Program(name, self.trials, self.variables, results)
+
 
 def generate(seed):
     generator = Generator(seed)
@@ -132,9 +143,4 @@ def generate(seed):
             generator.choice(OPERATIONS)(generator)
         except Unsuitable:
             del variables[count:]
-    results = [
-        each
-        for each in variables
-        if each.expression and (generator.chance(0.1) or not any(user.mentions(each) for user in variables))
-    ]
-    return Program(f"seed{seed}", generator.trials, variables, results)
+    return generator.program(f"seed{seed}")

@@ -89,36 +89,14 @@ def c_type(element):
     return "_Bool" if element == "bool" else f"{'u' * (element[0] == 'u')}int{element[1:]}_t"
 
 
-class Compiled:
-    """Runs a program's object code. Where the host lacks the instructions, it still runs their plans."""
+class InOneBlock:
+    """Lays out all of a call's arguments in one block of memory, which a subclass's `execute` works on."""
 
-    def __init__(self, program, folder, target, flags):
-        self.program, self.executable = program, folder / "program"
-        source, code = folder / "program.mf", folder / ("program.o" if target.runs_here() else "program.ll")
-        source.write_text(program.source())
-        execute("matforge", "compile", source, "--target", target.cpu, "-o", code, *flags)
-        if code.suffix == ".ll":
-            code.write_text(re.sub(r'"(target-cpu|target-features|tune-cpu)"="[^"]*"', "", code.read_text()))
-        (folder / "driver.c").write_text(self.driver())
-        link = [f"--target={target.architecture}-linux-gnu", "-fuse-ld=lld", "-static", "-w"]
-        if code.suffix == ".ll":
-            link += ["-O1", "-Xclang", "-disable-llvm-passes"]
-        execute(CLANG, *link, folder / "driver.c", code, "-lm", "-o", self.executable)
-        self.emulator = [] if target.architecture == HOST else [f"qemu-{target.architecture}"]
+    # Arrays are aligned to 256 bytes and so are their rows, or else they are as awkward as they can be.
+    is_aligned = False
 
     def is_by_value(self, variable):
         return not variable.shape and not variable.expression
-
-    def driver(self):
-        parameters = [("int64_t", f"word[{number}]") for number in range(len(self.program.sizes))]
-        for number, variable in enumerate(self.program.inputs + self.program.results):
-            word, element = len(self.program.sizes) + 2 * number, c_type(variable.element)
-            by_value = (element, f"*({element} *)AT({word})")
-            parameters.append(by_value if self.is_by_value(variable) else ("void *", f"AT({word})"))
-            if "strided" in variable.layout:
-                parameters.append(("int64_t", f"word[{word + 1}]"))
-        types, arguments = (", ".join(column) for column in zip(*parameters, strict=True))
-        return DRIVER.format(name=self.program.name, types=types, arguments=arguments)
 
     def stored(self, variable, array):
         """The elements as memory holds them, with the fastest axis last."""
@@ -134,9 +112,11 @@ class Compiled:
         words, places, unshared = [sizes[name] for name in self.program.sizes], [], {}
         end = 8 * (len(words) + 2 * len(variables))
         for variable, array in zip(variables, arrays, strict=True):
-            leading = array.shape[-1] + GAP * ("strided" in variable.layout) if array.shape else 1
+            leading = array.shape[-1] if array.shape else 1
+            if "strided" in variable.layout:
+                leading += GAP + (-(leading + GAP) % 256 if self.is_aligned else 0)
             padded = np.empty((*array.shape[:-1], leading), array.dtype)
-            offset = end + -end % array.itemsize + array.itemsize
+            offset = end + (-end % 256 if self.is_aligned else -end % array.itemsize + array.itemsize)
             end = offset + padded.nbytes
             # The first result of an input's type is computed in place.
             if variable.expression:
@@ -154,13 +134,45 @@ class Compiled:
         before = bytearray(np.array(words, "i8").tobytes().ljust(end + 64, bytes([FILLER])))
         for view, array in zip(views(before), arrays[: len(inputs)], strict=False):
             view[...] = array
-        after = bytearray(execute(*self.emulator, self.executable, given=bytes(before)))
+        after = bytearray(self.execute(bytes(before)))
         results = views(after)[len(inputs) :]
         for view, result in zip(views(before)[len(inputs) :], results, strict=True):
             view[...] = result
         if before != after:
             raise Failure("a byte outside the results was written")
         return [loaded(*pair) for pair in zip(self.program.results, results, strict=True)]
+
+
+class Compiled(InOneBlock):
+    """Runs a program's object code. Where the host lacks the instructions, it still runs their plans."""
+
+    def __init__(self, program, folder, target, flags):
+        self.program, self.executable = program, folder / "program"
+        source, code = folder / "program.mf", folder / ("program.o" if target.runs_here() else "program.ll")
+        source.write_text(program.source())
+        execute("matforge", "compile", source, "--target", target.cpu, "-o", code, *flags)
+        if code.suffix == ".ll":
+            code.write_text(re.sub(r'"(target-cpu|target-features|tune-cpu)"="[^"]*"', "", code.read_text()))
+        (folder / "driver.c").write_text(self.driver())
+        link = [f"--target={target.architecture}-linux-gnu", "-fuse-ld=lld", "-static", "-w"]
+        if code.suffix == ".ll":
+            link += ["-O1", "-Xclang", "-disable-llvm-passes"]
+        execute(CLANG, *link, folder / "driver.c", code, "-lm", "-o", self.executable)
+        self.emulator = [] if target.architecture == HOST else [f"qemu-{target.architecture}"]
+
+    def driver(self):
+        parameters = [("int64_t", f"word[{number}]") for number in range(len(self.program.sizes))]
+        for number, variable in enumerate(self.program.inputs + self.program.results):
+            word, element = len(self.program.sizes) + 2 * number, c_type(variable.element)
+            by_value = (element, f"*({element} *)AT({word})")
+            parameters.append(by_value if self.is_by_value(variable) else ("void *", f"AT({word})"))
+            if "strided" in variable.layout:
+                parameters.append(("int64_t", f"word[{word + 1}]"))
+        types, arguments = (", ".join(column) for column in zip(*parameters, strict=True))
+        return DRIVER.format(name=self.program.name, types=types, arguments=arguments)
+
+    def execute(self, memory):
+        return execute(*self.emulator, self.executable, given=memory)
 
 
 def loaded(variable, array):

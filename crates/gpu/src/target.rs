@@ -61,7 +61,12 @@ impl Gpu {
                 ("s", Format::Assembly),
                 ("ll", Format::Ir),
             ],
-            Vendor::Nvidia => &[("ptx", Format::Assembly), ("s", Format::Assembly), ("ll", Format::Ir)],
+            Vendor::Nvidia => &[
+                ("ptx", Format::Assembly),
+                ("s", Format::Assembly),
+                ("json", Format::Assembly),
+                ("ll", Format::Ir),
+            ],
         };
         let found = formats.iter().find(|(extension, _)| path.extension() == Some(extension.as_ref()));
         found.map(|&(_, format)| format).ok_or_else(|| {

@@ -223,6 +223,12 @@ impl Block {
         Value(unsafe { shim::matforge_first_insertion_point(self.0) })
     }
 
+    /// Puts a copy of the first iteration before the innermost loop that it heads, and returns whether that was
+    /// possible.
+    pub fn peel_loop(self) -> bool {
+        unsafe { shim::matforge_peel_loop(self.0) }
+    }
+
     /// Its last instruction.
     pub fn terminator(self) -> Value {
         Value(unsafe { LLVMGetBasicBlockTerminator(self.0) })

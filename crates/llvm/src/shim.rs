@@ -73,6 +73,7 @@ unsafe extern "C" {
         mask: Value,
     );
     pub fn matforge_move_bytes(builder: Builder, to: Value, from: Value, bytes: u64);
+    pub fn matforge_peel_loop(header: Block) -> bool;
     pub fn matforge_freeze_loop(latch: Value);
     pub fn matforge_call_on_exit(function: Value, callee: Value, argument: Value);
     pub fn matforge_join_funclets(function: Value);

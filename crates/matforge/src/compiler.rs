@@ -12,7 +12,7 @@ use crate::{Error, Result};
 /// Compiles kernels in this process.
 #[derive(Clone, Debug, Default)]
 pub struct Compiler {
-    target: Option<String>,
+    pub(crate) target: Option<String>,
     pub(crate) strict: bool,
 }
 

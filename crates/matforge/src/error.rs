@@ -19,6 +19,9 @@ pub enum Error {
     /// The arguments do not fit the kernel.
     #[error(transparent)]
     Call(#[from] CallError),
+    /// There is no NVIDIA card, or its driver failed.
+    #[error(transparent)]
+    Card(#[from] crate::gpu::CardError),
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
     File {

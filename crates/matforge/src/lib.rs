@@ -11,6 +11,7 @@
 //! - A [`Compiler`] parses `.mf` text, or starts a [`Definition`] that is written with operators.
 //! - A [`Kernel`] is called on slices, arrays, and with the features of those names, `ndarray` and `nalgebra`
 //!   values. [`Kernel::typed`] does the checks once, for kernels that take nanoseconds.
+//! - [`gpu`] compiles for GPUs, and runs kernels on an NVIDIA card or in a simulator.
 //! - [`build`] compiles ahead of time, for programs that must not need LLVM.
 
 pub mod build;
@@ -18,6 +19,7 @@ mod compiler;
 mod definition;
 mod error;
 mod expr;
+pub mod gpu;
 mod jit;
 pub mod measure;
 mod threads;

@@ -9,7 +9,7 @@ use matforge_llvm::{Builder, Opcode, Predicate};
 use matforge_runtime::{Array, Bound, Element, Input, Order, Output, Parameter, Scalar, Signature, Type};
 
 use crate::jit::DIRECT;
-use crate::{Compiler, Error, Result};
+use crate::{Compiler, Error, Function, Result};
 
 /// Long beside a clock read, and short enough that some rounds escape every interrupt.
 const ROUND: Duration = Duration::from_micros(500);
@@ -33,31 +33,42 @@ impl Report {
     /// any. A multiply-add counts as two operations, and any other as one. `sizes` are the run-time sizes, in
     /// the signature's order; those left out count as 0.
     pub fn operations(&self, sizes: &[usize]) -> Vec<(Element, f64)> {
-        let (graph, uses) = (&self.graph, self.graph.use_counts());
-        let size = |extent: &Extent| {
-            extent.linear().value(|number| sizes.get(number).map_or(0, |&size| size)).max(0) as f64
-        };
-        let count = |shape: &[Extent]| shape.iter().map(size).product::<f64>();
-        let counts = graph.nodes().filter(|(id, _)| uses[id.index()] > 0).filter_map(|(_, node)| {
-            let operations = match &node.kind {
-                Kind::Contract(maps, _) => {
-                    let per_term = if maps.summed().next().is_some() { 2.0 } else { 1.0 };
-                    per_term * count(&graph.loop_extents(maps, &node.operands))
-                }
-                Kind::Linear(routine, _) => {
-                    let (batch, own) = node.ty.shape.split_at(node.ty.rank() - routine.result_rank());
-                    count(batch) * routine.operations(size(&own[own.len() - 2]), size(&own[own.len() - 1]))
-                }
-                Kind::Reduce(..) => count(&graph[node.operands[0]].ty.shape),
-                Kind::Elementwise(Op::Convert | Op::Select | Op::Compare(_) | Op::Neg, _) => return None,
-                Kind::Elementwise(Op::MulAdd, _) => 2.0 * count(&node.ty.shape),
-                Kind::Elementwise(..) => count(&node.ty.shape),
-                _ => return None,
-            };
-            Some((node.ty.element, operations))
-        });
-        counts.into_grouping_map().sum().into_iter().sorted_by(|a, b| b.1.total_cmp(&a.1)).collect()
+        operations(&self.graph, sizes)
     }
+}
+
+impl Function {
+    /// Like [`Report::operations`], but with products in the order in which they are written.
+    pub fn operations(&self, sizes: &[usize]) -> Vec<(Element, f64)> {
+        operations(&self.0.graph, sizes)
+    }
+}
+
+fn operations(graph: &Graph, sizes: &[usize]) -> Vec<(Element, f64)> {
+    let uses = graph.use_counts();
+    let size = |extent: &Extent| {
+        extent.linear().value(|number| sizes.get(number).map_or(0, |&size| size)).max(0) as f64
+    };
+    let count = |shape: &[Extent]| shape.iter().map(size).product::<f64>();
+    let counts = graph.nodes().filter(|(id, _)| uses[id.index()] > 0).filter_map(|(_, node)| {
+        let operations = match &node.kind {
+            Kind::Contract(maps, _) => {
+                let per_term = if maps.summed().next().is_some() { 2.0 } else { 1.0 };
+                per_term * count(&graph.loop_extents(maps, &node.operands))
+            }
+            Kind::Linear(routine, _) => {
+                let (batch, own) = node.ty.shape.split_at(node.ty.rank() - routine.result_rank());
+                count(batch) * routine.operations(size(&own[own.len() - 2]), size(&own[own.len() - 1]))
+            }
+            Kind::Reduce(..) => count(&graph[node.operands[0]].ty.shape),
+            Kind::Elementwise(Op::Convert | Op::Select | Op::Compare(_) | Op::Neg, _) => return None,
+            Kind::Elementwise(Op::MulAdd, _) => 2.0 * count(&node.ty.shape),
+            Kind::Elementwise(..) => count(&node.ty.shape),
+            _ => return None,
+        };
+        Some((node.ty.element, operations))
+    });
+    counts.into_grouping_map().sum().into_iter().sorted_by(|a, b| b.1.total_cmp(&a.1)).collect()
 }
 
 /// The seconds that one run takes, in the best of the rounds that fit a fifth of a second.

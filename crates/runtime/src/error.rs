@@ -55,7 +55,8 @@ impl CallError {
 
     /// Reads what a compiled function returned: its status, and above it the position of a [`Failure`].
     #[inline]
-    pub(crate) fn check(outcome: u64) -> Result<(), Self> {
+    #[doc(hidden)]
+    pub fn check(outcome: u64) -> Result<(), Self> {
         if outcome as i32 == 0 { Ok(()) } else { Err(Self::from_outcome(outcome)) }
     }
 

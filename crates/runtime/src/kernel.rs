@@ -63,12 +63,9 @@ impl Kernel {
 
     /// Like [`Kernel::call`], but returns the results as new arrays, each in its declared order.
     pub fn evaluate(&self, inputs: &[&dyn Input]) -> Result<Vec<Array>, CallError> {
-        let views = || inputs.iter().map(|input| input.as_input());
-        let sizes = self.signature.conform(&mut self.input_views(views())?)?;
-        let allocate =
-            |result: &Parameter| Array::zeros(result.ty.element, &result.ty.resolve(&sizes), result.order());
-        let mut results = self.signature.results.iter().map(allocate).collect::<Result<Vec<_>, _>>()?;
-        self.bind(views(), results.iter_mut().map(Output::as_output))?.run()?;
+        let mut results = self.signature.new_results(inputs)?;
+        self.bind(inputs.iter().map(|input| input.as_input()), results.iter_mut().map(Output::as_output))?
+            .run()?;
         Ok(results)
     }
 
@@ -79,9 +76,7 @@ impl Kernel {
         results: impl IntoIterator<Item = ViewMut<'a>>,
     ) -> Result<Bound<'a>, CallError> {
         let signature = &*self.signature;
-        let mut views = self.input_views(inputs)?;
-        views.extend(results.into_iter().map(|result| result.0));
-        signature.check_count("results", signature.results.len(), views.len() - signature.inputs.len())?;
+        let mut views = signature.all_views(inputs, results)?;
         let words = signature.conform(&mut views)?.iter().map(|&size| size as u64).collect();
         let mut bound = Bound { kernel: self, words, copies: Vec::new() };
         for (index, (parameter, view)) in signature.parameters().zip(&views).enumerate() {
@@ -92,18 +87,40 @@ impl Kernel {
         }
         Ok(bound)
     }
+}
 
-    fn input_views<'a>(
+impl Signature {
+    /// Zeroed results for a call with these inputs, each in its declared order.
+    pub fn new_results(&self, inputs: &[&dyn Input]) -> Result<Vec<Array>, CallError> {
+        let sizes = self.sizes_for(inputs.iter().map(|input| input.as_input()))?;
+        let allocate =
+            |result: &Parameter| Array::zeros(result.ty.element, &result.ty.resolve(&sizes), result.order());
+        self.results.iter().map(allocate).collect()
+    }
+
+    pub(crate) fn input_views<'a>(
         &self,
         inputs: impl IntoIterator<Item = View<'a>>,
     ) -> Result<PerParameter<View<'a>>, CallError> {
         let views: PerParameter<_> = inputs.into_iter().collect();
-        self.signature.check_count("inputs", self.signature.inputs.len(), views.len())?;
+        self.check_count("inputs", self.inputs.len(), views.len())?;
+        Ok(views)
+    }
+
+    #[inline]
+    pub(crate) fn all_views<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = View<'a>>,
+        results: impl IntoIterator<Item = ViewMut<'a>>,
+    ) -> Result<PerParameter<View<'a>>, CallError> {
+        let mut views = self.input_views(inputs)?;
+        views.extend(results.into_iter().map(|result| result.0));
+        self.check_count("results", self.results.len(), views.len() - self.inputs.len())?;
         Ok(views)
     }
 }
 
-fn scalar_word(view: &View) -> u64 {
+pub(crate) fn scalar_word(view: &View) -> u64 {
     // SAFETY: a view of rank 0 has one element.
     let bytes = unsafe { slice::from_raw_parts(view.start, view.element.bytes()) };
     match view.element {

@@ -33,7 +33,7 @@ impl View<'_> {
 /// Memory in a parameter's layout, for an argument that has another.
 pub(crate) struct StandIn {
     view: ViewMut<'static>,
-    _memory: Array,
+    memory: Array,
 }
 
 impl StandIn {
@@ -63,11 +63,21 @@ impl StandIn {
         let start = memory.as_output().0.start.wrapping_offset(first * element.bytes() as isize);
         // SAFETY: the elements are apart and inside `memory`, which is kept, and does not move with its owner.
         let view = unsafe { ViewMut::from_raw(start, element, shape, &strides) };
-        Ok(Self { view, _memory: memory })
+        Ok(Self { view, memory })
     }
 
     pub fn view(&self) -> &View<'_> {
         &self.view.0
+    }
+
+    /// From the lowest element to the highest, with the gaps.
+    pub fn bytes(&self) -> &[u8] {
+        if self.view().shape.contains(&0) { &[] } else { self.memory.bytes() }
+    }
+
+    /// Where the first element is in [`StandIn::bytes`].
+    pub fn first(&self) -> usize {
+        (self.view().start.addr() - self.memory.bytes().as_ptr().addr()).min(self.bytes().len())
     }
 
     pub fn fill(&mut self, source: &View) {

@@ -21,6 +21,24 @@ pub fn fold_function(function: Function) -> bool {
     calls.filter_map(Wmma::of).collect_vec().iter().filter(|wmma| fold(wmma)).count() > 0
 }
 
+/// Peels the first iteration off each loop whose sums start with a sign or a constant, so that those can be folded.
+/// Returns whether there was one.
+pub fn peel_first_steps(function: Function) -> bool {
+    let has_foldable_start = |wmma: &Wmma, phi: Value| {
+        phi.incoming().any(|(start, _)| {
+            let slots = read_slots(wmma, &Trace::new(wmma.sum.width()).slots(start));
+            inline_constant(wmma, start).is_some()
+                || common_effect(slots.iter()).is_some_and(|effect| effect != Effect::default())
+        })
+    };
+    let headers = function.instructions().filter_map(Wmma::of).filter_map(|wmma| {
+        let addend = wmma.call.operand(wmma.positions[2]);
+        (addend.opcode() == Some(Opcode::LLVMPHI) && has_foldable_start(&wmma, addend))
+            .then(|| addend.block())
+    });
+    headers.unique().collect_vec().into_iter().filter(|header| header.peel_loop()).count() > 0
+}
+
 /// An operand without its changes of sign, and what they did to its even and odd elements.
 struct Operand {
     value: Value,
@@ -28,7 +46,7 @@ struct Operand {
 }
 
 /// Takes off one change of sign after another, while `agreed` finds modifiers for its effects on all elements.
-fn peel(value: Value, width: usize, agreed: impl Fn(&[Slot]) -> Option<[Effect; 2]>) -> Operand {
+fn strip(value: Value, width: usize, agreed: impl Fn(&[Slot]) -> Option<[Effect; 2]>) -> Operand {
     let mut operand = Operand { value, effects: Default::default() };
     loop {
         let mut trace = Trace::new(width);
@@ -49,7 +67,7 @@ fn common_effect<'a>(slots: impl Iterator<Item = &'a Slot>) -> Option<Effect> {
 
 /// A and B have one negation for the low halves of their registers, one for the high, and no absolute value.
 fn factor(wmma: &Wmma, value: Value) -> Operand {
-    peel(value, 16, |slots| {
+    strip(value, 16, |slots| {
         let effects = [common_effect(slots.iter().step_by(2))?, common_effect(slots[1..].iter().step_by(2))?];
         (wmma.sum != Sum::I32 && effects.iter().all(|effect| !effect.clears)).then_some(effects)
     })
@@ -60,7 +78,7 @@ fn read_slots(wmma: &Wmma, slots: &[Slot]) -> Vec<Slot> {
 }
 
 fn addend(wmma: &Wmma, value: Value) -> Operand {
-    peel(value, wmma.sum.width(), |slots| {
+    strip(value, wmma.sum.width(), |slots| {
         let effect = common_effect(read_slots(wmma, slots).iter())?;
         (wmma.sum != Sum::I32 && !wmma.is_tied).then_some([effect; 2])
     })

@@ -6,6 +6,7 @@
 
 mod call;
 mod fold;
+mod handwritten;
 mod hazards;
 mod listing;
 mod padding;
@@ -13,6 +14,7 @@ mod signs;
 mod trial;
 
 pub use fold::fold_modifiers;
+pub use handwritten::fold_handwritten;
 pub use hazards::{Hazard, find_hazard};
 pub use listing::Listing;
-pub use trial::{checked_object, fold_handwritten};
+pub use trial::checked_object;

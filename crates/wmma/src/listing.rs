@@ -90,7 +90,7 @@ impl Instruction {
     }
 
     pub fn number(&self, operand: usize) -> Option<i64> {
-        let text = self.operands().nth(operand)?;
+        let text = self.operands().nth(operand)?.trim_start_matches("lit(").trim_end_matches(')');
         text.strip_prefix("0x").map_or(text.parse(), |digits| i64::from_str_radix(digits, 16)).ok()
     }
 

@@ -44,11 +44,18 @@ pub fn pad(function: Function, padding: Padding, cpu: &str) {
         let lines = [
             (DRAIN, has_transcendental_hazard(cpu) && (is_everywhere || is_computed())),
             (PAUSE, is_everywhere || before.contains(&product)),
-            (&text, true),
+            // Padding from an earlier round is worked out anew.
+            (
+                text.trim_start_matches(DRAIN)
+                    .trim()
+                    .trim_start_matches(PAUSE)
+                    .trim_end_matches(PAUSE)
+                    .trim(),
+                true,
+            ),
             (PAUSE, is_everywhere || after.contains(&product)),
         ];
-        let lines = lines.into_iter().filter(|line| line.1).flat_map(|line| line.0.lines().map(str::trim));
-        Some((product, lines.dedup().join("\n\t"), constraints))
+        Some((product, lines.into_iter().filter(|line| line.1).map(|line| line.0).join("\n\t"), constraints))
     });
     for (product, text, constraints) in texts.collect_vec() {
         product.set_assembly(&text, &constraints);

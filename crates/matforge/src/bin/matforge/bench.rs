@@ -6,6 +6,7 @@ use std::iter;
 use anyhow::{Context, Result};
 use clap::Args;
 use itertools::Itertools;
+use matforge::gpu::Card;
 use matforge::measure::{best_time, peak};
 use matforge::{Array, Compiler, Element, Function, Input, Output, Parameter, Scalar};
 
@@ -46,11 +47,23 @@ pub fn run(Arguments { selection, sizes }: Arguments) -> Result<()> {
 }
 
 fn measure(compiler: &Compiler, function: &Function, sizes: &[usize], peaks: &mut Peaks) -> Result<String> {
-    let (kernel, report) = compiler.compile_with_report(function)?;
     let mut rng = fastrand::Rng::with_seed(1);
     let mut operand = |parameter: &Parameter| random(parameter, sizes, &mut rng);
-    let inputs: Vec<_> = kernel.signature().inputs.iter().map(&mut operand).try_collect()?;
-    let mut results: Vec<_> = kernel.signature().results.iter().map(&mut operand).try_collect()?;
+    let signature = function.signature();
+    let card = compiler.targets_gpu().then(|| compiler.compile_for_gpu(function)?.load(0)).transpose()?;
+    let inputs: Vec<_> = signature.inputs.iter().map(&mut operand).try_collect()?;
+    let mut results: Vec<_> = signature.results.iter().map(&mut operand).try_collect()?;
+    if let Some(kernel) = card {
+        let inputs = inputs.iter().map(|input| input as &dyn Input).collect_vec();
+        let seconds = kernel.best_time(
+            &inputs,
+            &mut results.iter_mut().map(|result| result as &mut dyn Output).collect_vec(),
+        )?;
+        let operations: f64 = function.operations(sizes).iter().map(|(_, count)| count).sum();
+        let (time, rate, card) = (duration(seconds), operations / seconds / 1e9, Card::open(0)?.name()?);
+        return Ok(format!("{time} a call, {rate:.1} GOP/s as written, on {card}"));
+    }
+    let (kernel, report) = compiler.compile_with_report(function)?;
     let seconds = best_time(
         &mut kernel.bind(inputs.iter().map(Input::as_input), results.iter_mut().map(Output::as_output))?,
     )?;

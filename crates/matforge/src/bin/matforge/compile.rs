@@ -14,7 +14,7 @@ use crate::input::{Program, Source};
 pub struct Arguments {
     #[command(flatten)]
     source: Source,
-    /// Where to write; the extension picks the form: .o, .so, .s or .ll, and for a GPU .hsaco or .ptx
+    /// Where to write; the extension picks the form: .o, .so, .s or .ll, and for a GPU .hsaco, .ptx or .json
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// Also write a header for C and C++ (.mf only)
@@ -25,6 +25,7 @@ pub struct Arguments {
 pub fn run(Arguments { source, output, header: header_path }: Arguments) -> Result<()> {
     let gpu = source.input.gpu();
     let format = gpu.map_or_else(|| Format::of_path(&output), |gpu| gpu.format_of(&output))?;
+    let is_bundle = output.extension().is_some_and(|extension| extension == "json");
     if let Some(path) = &header_path {
         for other in [&source.input.file, &output] {
             let is_same = files::resolve(path)? == files::resolve(other)?;
@@ -33,11 +34,15 @@ pub fn run(Arguments { source, output, header: header_path }: Arguments) -> Resu
     }
     match source.read(&Context::create(), false)? {
         Program::Kernels(functions) => {
-            let (code, programs) = match gpu {
+            let (mut code, programs) = match gpu {
                 Some(gpu) => matforge_gpu::build_as(&functions, gpu, format)
                     .map(|built| (built.code, built.programs))?,
                 None => (build(&functions, &source.input.target(), format)?, vec![]),
             };
+            if is_bundle {
+                let ptx = String::from_utf8(code)?;
+                code = serde_json::to_vec(&serde_json::json!({ "ptx": ptx, "programs": programs }))?;
+            }
             match header_path {
                 Some(path) => {
                     let text = gpu.map_or_else(
@@ -51,6 +56,7 @@ pub fn run(Arguments { source, output, header: header_path }: Arguments) -> Resu
         }
         Program::Lowered(module, _) => {
             ensure!(header_path.is_none(), "--header needs a .mf file: LLVM IR does not record C's types");
+            ensure!(!is_bundle, "a .json file describes launches, which LLVM IR does not record");
             matforge_llvm::exit_on_fatal_error();
             files::write(&output, &build_module(&module, format)?)
         }

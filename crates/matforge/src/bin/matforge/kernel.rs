@@ -16,8 +16,8 @@ pub struct Selection {
     /// The function, if the file has several
     #[arg(long = "fn", value_name = "NAME")]
     function: Option<String>,
-    /// The CPU to compile for: native, or an LLVM name such as x86-64-v3 whose code this CPU can run
-    #[arg(long, value_name = "CPU", default_value = "native")]
+    /// What to compile for: native, an LLVM name such as x86-64-v3 whose code this CPU can run, or a GPU such as sm_90
+    #[arg(long, value_name = "TARGET", default_value = "native")]
     target: String,
     /// Keep the source's order of operations, for the same bits on every CPU
     #[arg(long)]

@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use itertools::Itertools;
-use matforge::{Array, CallError, Element, Input, Order, Parameter, Scalar, Signature, Type};
+use matforge::{
+    Array, CallError, Compiler, Element, Error, Function, Input, Order, Output, Parameter, Scalar, Signature,
+    Type,
+};
 
 use crate::kernel::{Assignment, Selection, check_names, value_of};
 use crate::{files, npy};
@@ -22,23 +25,28 @@ pub struct Arguments {
     /// Write each result to DIR/RESULT.npy instead of printing it
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Execute a GPU target's code lane by lane on the CPU, with checks for bounds and races
+    #[arg(long)]
+    simulate: bool,
 }
 
-pub fn run(Arguments { selection, inputs: given, out }: Arguments) -> Result<()> {
+pub fn run(Arguments { selection, inputs: given, out, simulate }: Arguments) -> Result<()> {
     let function = selection.function()?;
     let signature = function.signature();
     check_names(&given, "input", &signature.inputs.iter().map(|input| input.name.as_str()).collect_vec())?;
     let inputs: Vec<_> =
         signature.inputs.iter().map(|input| read_input(&signature, input, &given)).try_collect()?;
 
-    let kernel = selection.compiler().compile(&function)?;
-    let results = kernel.evaluate(&inputs.iter().map(|input| input as &dyn Input).collect_vec());
-    let results = results.map_err(|error| match &error {
-        CallError::Argument { parameter, .. } if let Some(path) = value_of(&given, parameter) => {
-            anyhow::Error::new(error.clone()).context(path.to_owned())
-        }
-        _ => error.into(),
-    })?;
+    let inputs = inputs.iter().map(|input| input as &dyn Input).collect_vec();
+    let results =
+        evaluate(&selection.compiler(), &function, &inputs, simulate).map_err(|error| match &error {
+            Error::Call(CallError::Argument { parameter, .. })
+                if let Some(path) = value_of(&given, parameter) =>
+            {
+                anyhow::Error::new(error).context(path.to_owned())
+            }
+            _ => error.into(),
+        })?;
     let named = signature.results.iter().map(|result| result.name.as_str()).zip(results);
     match out {
         Some(folder) => write_results(&folder, named),
@@ -47,6 +55,25 @@ pub fn run(Arguments { selection, inputs: given, out }: Arguments) -> Result<()>
             files::write("-".as_ref(), text.as_bytes())
         }
     }
+}
+
+fn evaluate(
+    compiler: &Compiler,
+    function: &Function,
+    inputs: &[&dyn Input],
+    simulate: bool,
+) -> matforge::Result<Vec<Array>> {
+    if !simulate && !compiler.targets_gpu() {
+        return Ok(compiler.compile(function)?.evaluate(inputs)?);
+    }
+    let kernel = compiler.compile_for_gpu(function)?;
+    let mut results = kernel.signature().new_results(inputs)?;
+    let outputs = &mut results.iter_mut().map(|result| result as &mut dyn Output).collect_vec();
+    match simulate {
+        true => kernel.simulate(inputs, outputs)?,
+        false => kernel.load(0)?.call(inputs, outputs)?,
+    }
+    Ok(results)
 }
 
 fn read_input(signature: &Signature, input: &Parameter, given: &[Assignment]) -> Result<Array> {
