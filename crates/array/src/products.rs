@@ -18,7 +18,7 @@ pub(crate) struct Factor {
 /// The type in which sums are taken. Truth values are counted, and a float never wraps back to zero.
 pub(crate) fn accumulator(element: Element) -> Element {
     match element {
-        Element::Bool | Element::F16 | Element::BF16 => Element::F32,
+        _ if element == Element::Bool || element.is_narrow_float() => Element::F32,
         _ => element,
     }
 }

@@ -38,7 +38,7 @@ pub enum Aliasing {
 pub enum Argument<'a> {
     /// The run-time size of this name, as an `int64_t`.
     Size(&'a str),
-    /// A scalar input, by value, in this type: f16 and bf16 go as f32.
+    /// A scalar input, by value, in this type: narrower floats go as f32.
     Scalar(&'a Parameter, Element),
     /// A pointer to an input.
     Input(&'a Parameter),
@@ -53,7 +53,7 @@ pub enum Argument<'a> {
 /// The parameters of the C function, in order.
 pub fn arguments<'a>(function: &'a Function) -> Vec<Argument<'a>> {
     let inputs = function.inputs.iter().map(|input| match (input.ty.rank(), input.ty.element) {
-        (0, Element::F16 | Element::BF16) => (input, Argument::Scalar(input, Element::F32)),
+        (0, element) if element.is_narrow_float() => (input, Argument::Scalar(input, Element::F32)),
         (0, element) if input.is_real_scalar() => (input, Argument::Scalar(input, element)),
         _ => (input, Argument::Input(input)),
     });

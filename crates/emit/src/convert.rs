@@ -1,13 +1,13 @@
 //! Conversions between element types, with no call into any library.
 //!
-//! f16 and bf16 values are 16-bit integers here. LLVM's own types for them would call compiler-rt.
+//! Floats narrower than f32 are integers here. LLVM's own types for them would call compiler-rt.
 
-use matforge_ir::Element;
+use matforge_ir::{Element, Minifloat};
 use matforge_llvm::{Builder, FloatPredicate, Opcode, Predicate, Type, Value};
 
 /// The type that holds an element in a standalone function.
 pub fn carrier(element: Element) -> Element {
-    if matches!(element, Element::F16 | Element::BF16) { Element::UInt(16) } else { element }
+    if element.is_narrow_float() { Element::UInt(8 * element.bytes() as u32) } else { element }
 }
 
 /// Arithmetic on all the lanes of one length.
@@ -60,18 +60,18 @@ impl<'a> Lanewise<'a> {
     fn widen(self, value: Value, from: Element) -> Value {
         use Opcode::{LLVMAdd, LLVMAnd, LLVMFSub, LLVMOr, LLVMShl};
         let bits = self.builder.resize(value, self.ty(Element::UInt(32)));
-        if from == Element::BF16 {
+        let Some(format) = from.minifloat() else {
             return self.reinterpret(self.with(bits, LLVMShl, 16), Element::F32);
-        }
-        let magnitude = self.with(self.with(bits, LLVMAnd, 0x7fff), LLVMShl, 13);
-        let normal = self.with(magnitude, LLVMAdd, (127 - 15) << 23);
+        };
+        let (shift, least_normal) = (23 - format.fraction_bits, (128 - format.bias) << 23);
+        let magnitude = self.with(self.with(bits, LLVMAnd, format.sign() - 1), LLVMShl, shift);
+        let normal = self.with(magnitude, LLVMAdd, (127 - format.bias) << 23);
         let special = self.with(magnitude, LLVMOr, 0xff << 23);
         // A subnormal is read with a leading one, which is then subtracted.
-        let subnormal =
-            self.with_float(self.with(magnitude, LLVMAdd, (127 - 14) << 23), LLVMFSub, (127 - 14) << 23);
-        let large = self.builder.select(self.is_below(magnitude, 0x1f << 23), normal, special);
+        let subnormal = self.with_float(self.with(magnitude, LLVMAdd, least_normal), LLVMFSub, least_normal);
+        let large = self.builder.select(self.is_below(magnitude, format.overflow << shift), normal, special);
         let unsigned = self.builder.select(self.is_below(magnitude, 1 << 23), subnormal, large);
-        let sign = self.with(self.with(bits, LLVMAnd, 0x8000), LLVMShl, 16);
+        let sign = self.with(self.with(bits, LLVMAnd, format.sign()), LLVMShl, format.sign().leading_zeros());
         self.reinterpret(self.builder.binary(LLVMOr, unsigned, sign), Element::F32)
     }
 
@@ -88,18 +88,21 @@ impl<'a> Lanewise<'a> {
                 dropped,
             )
         };
-        let (number, nan) = if to == Element::BF16 {
-            (rounded(16), 0x7fc0)
-        } else {
-            // Adding 0.5 leaves a subnormal's bits at the end of the fraction, rounded by the hardware.
-            let subnormal = self.with(self.with_float(magnitude, LLVMFAdd, 126 << 23), LLVMSub, 126 << 23);
-            let normal = self.with(rounded(13), LLVMSub, (127 - 15) << 10);
-            let finite = builder.select(self.is_below(magnitude, (127 - 14) << 23), subnormal, normal);
-            (builder.select(self.is_below(magnitude, (127 + 16) << 23), finite, self.word(0x7c00)), 0x7e00)
-        };
+        let (number, nan) = to.minifloat().map_or_else(
+            || (rounded(16), 0x7fc0),
+            |Minifloat { fraction_bits, bias, overflow, nan }| {
+                // Adding this leaves a subnormal's bits at the end of the fraction, rounded by the hardware.
+                let shifter = (151 - bias - fraction_bits) << 23;
+                let subnormal = self.with(self.with_float(magnitude, LLVMFAdd, shifter), LLVMSub, shifter);
+                let normal = self.with(rounded(23 - fraction_bits), LLVMSub, (127 - bias) << fraction_bits);
+                let finite = builder.select(self.is_below(magnitude, (128 - bias) << 23), subnormal, normal);
+                (builder.select(self.is_below(finite, overflow), finite, self.word(overflow)), nan)
+            },
+        );
+        let width = 8 * to.bytes() as u32;
         let unsigned = builder.select(self.is_below(magnitude, 0x7f80_0001), number, self.word(nan));
-        let sign = self.with(self.with(bits, LLVMLShr, 16), LLVMAnd, 0x8000);
-        builder.resize(builder.binary(LLVMOr, unsigned, sign), self.ty(Element::UInt(16)))
+        let sign = self.with(self.with(bits, LLVMLShr, 32 - width), LLVMAnd, 1 << (width - 1));
+        builder.resize(builder.binary(LLVMOr, unsigned, sign), self.ty(Element::UInt(width)))
     }
 
     /// Rounds f64 towards zero and sets the last bit if that lost anything, so that rounding again is exact.
@@ -119,15 +122,15 @@ impl<'a> Lanewise<'a> {
 
 /// What [`matforge_ir::Op::Convert`] does to a scalar or a vector, in a standalone function.
 pub fn convert(builder: &Builder, value: Value, from: Element, to: Element) -> Value {
-    use Element::{BF16, Bool, F16, F32, F64, Int};
+    use Element::{Bool, F32, F64, Int};
     let lanewise = Lanewise::like(builder, value);
     let result = lanewise.ty(carrier(to));
     match (from, to) {
         _ if from == to => value,
-        (F16 | BF16, _) => convert(builder, lanewise.widen(value, from), F32, to),
-        (F32, F16 | BF16) => lanewise.narrow(value, to),
-        (F64, F16 | BF16) => lanewise.narrow(lanewise.round_to_odd(value), to),
-        (_, F16 | BF16) => {
+        _ if from.is_narrow_float() => convert(builder, lanewise.widen(value, from), F32, to),
+        (F32, _) if to.is_narrow_float() => lanewise.narrow(value, to),
+        (F64, _) if to.is_narrow_float() => lanewise.narrow(lanewise.round_to_odd(value), to),
+        _ if to.is_narrow_float() => {
             let through = if from.bytes() <= 2 { F32 } else { F64 };
             convert(builder, convert(builder, value, from, through), through, to)
         }

@@ -76,6 +76,9 @@ impl<'k> Kernel<'_> {
                 );
                 self.convert(wide, Element::F32, to)
             }
+            _ if from.is_narrow_float() && to != Element::F32 => {
+                self.convert(self.convert(value, from, Element::F32), Element::F32, to)
+            }
             (Element::F32, _) if is_half(to) => {
                 self.reinterpret(builder.cast(Opcode::LLVMFPTrunc, value, native(to)), self.ty(to, lanes))
             }

@@ -14,7 +14,7 @@ const PREAMBLE: &str = "\
  *
  * Each function queues its kernels on a stream and returns without waiting. Its first argument is the module that
  * was compiled with this header. Arrays are in device memory, and are fastest at multiples of 16 bytes. A result may
- * overlap any input, but not another result. f16 and bf16 elements are held as their 16 bits.
+ * overlap any input, but not another result. Floats narrower than f32 are held as their bits.
  *
  * It returns a matforge_status, or the driver's error code negated. Temporaries come from the stream's memory pool.
  */

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-use half::{bf16, f16};
+use half::bf16;
 
 use crate::{Comparison, Element, Error, Math, Op, Result, Rounding};
 
@@ -32,7 +32,9 @@ impl Scalar {
             (Int(value), Element::F32) => Float((value as f32).into()),
             (Int(value), _) => Float(value as f64).convert(element),
             (Float(value), Element::F32) => Float((value as f32).into()),
-            (Float(value), Element::F16) => Float(f16::from_f32(round_to_odd(value)).into()),
+            (Float(value), _) if let Some(format) = element.minifloat() => {
+                Float(format.decode(format.encode(value)))
+            }
             (Float(value), Element::BF16) => Float(bf16::from_f32(round_to_odd(value)).into()),
             (Float(_), _) => self,
         }
@@ -42,7 +44,7 @@ impl Scalar {
     pub fn to_bits(self, element: Element) -> u64 {
         match (self.convert(element), element) {
             (Self::Int(value), _) => value as u64 & (u64::MAX >> (64 - 8 * element.bytes())),
-            (Self::Float(value), Element::F16) => f16::from_f64(value).to_bits().into(),
+            (Self::Float(value), _) if let Some(format) = element.minifloat() => format.encode(value).into(),
             (Self::Float(value), Element::BF16) => bf16::from_f64(value).to_bits().into(),
             (Self::Float(value), Element::F32) => (value as f32).to_bits().into(),
             (Self::Float(value), _) => value.to_bits(),
@@ -52,7 +54,7 @@ impl Scalar {
     /// The reverse of [`Scalar::to_bits`].
     pub fn from_bits(bits: u64, element: Element) -> Self {
         match element {
-            Element::F16 => Self::Float(f16::from_bits(bits as u16).into()),
+            _ if let Some(format) = element.minifloat() => Self::Float(format.decode(bits as u32)),
             Element::BF16 => Self::Float(bf16::from_bits(bits as u16).into()),
             Element::F32 => Self::Float(f32::from_bits(bits as u32).into()),
             _ if element.is_float() => Self::Float(f64::from_bits(bits)),
@@ -66,6 +68,10 @@ impl Scalar {
             Op::Mul => Self::Int(1),
             Op::And => Self::Int(-1),
             Op::MinNum | Op::MaxNum => Self::Float(f64::NAN),
+            // It has no infinities.
+            Op::Min | Op::Max if element == Element::F8E4M3 => {
+                Self::Int(if *op == Op::Min { 448 } else { -448 })
+            }
             Op::Min => Self::Float(f64::INFINITY),
             Op::Max if element != Element::Bool => Self::Float(f64::NEG_INFINITY),
             _ => Self::Float(0.0),

@@ -15,6 +15,10 @@ pub enum Element {
     Int(u32),
     /// A wrapping unsigned integer of this many bits.
     UInt(u32),
+    /// OCP's 8-bit float with 4 exponent bits, which has no infinities.
+    F8E4M3,
+    /// OCP's 8-bit float with 5 exponent bits.
+    F8E5M2,
     /// IEEE binary16.
     F16,
     /// bfloat16.
@@ -37,7 +41,7 @@ impl Element {
     /// The size of one element in memory.
     pub fn bytes(self) -> usize {
         match self {
-            Self::Bool => 1,
+            Self::Bool | Self::F8E4M3 | Self::F8E5M2 => 1,
             Self::Int(bits) | Self::UInt(bits) => bits as usize / 8,
             Self::F16 | Self::BF16 => 2,
             Self::F32 => 4,
@@ -54,6 +58,11 @@ impl Element {
     /// Whether it is a real floating-point type.
     pub fn is_float(self) -> bool {
         self.rounds() && !self.is_complex()
+    }
+
+    /// Whether it is a float narrower than f32, in which its arithmetic is done.
+    pub fn is_narrow_float(self) -> bool {
+        self.is_float() && self.bytes() < 4
     }
 
     /// Whether it is a complex type.
@@ -91,6 +100,8 @@ impl fmt::Display for Element {
             Self::Bool => f.write_str("bool"),
             Self::Int(bits) => write!(f, "i{bits}"),
             Self::UInt(bits) => write!(f, "u{bits}"),
+            Self::F8E4M3 => f.write_str("f8e4m3"),
+            Self::F8E5M2 => f.write_str("f8e5m2"),
             Self::BF16 => f.write_str("bf16"),
             Self::DoubleDouble => f.write_str("ppc_fp128"),
             Self::F16 | Self::F32 | Self::F64 | Self::F128 => write!(f, "f{}", self.bytes() * 8),

@@ -20,6 +20,7 @@ impl Context {
             match element {
                 Element::Bool => LLVMInt1TypeInContext(self.0),
                 Element::Int(bits) | Element::UInt(bits) => LLVMIntTypeInContext(self.0, bits),
+                Element::F8E4M3 | Element::F8E5M2 => LLVMInt8TypeInContext(self.0),
                 Element::F16 => LLVMHalfTypeInContext(self.0),
                 Element::BF16 => LLVMBFloatTypeInContext(self.0),
                 Element::F32 => LLVMFloatTypeInContext(self.0),

@@ -124,7 +124,7 @@ pub(crate) fn scalar_word(view: &View) -> u64 {
     // SAFETY: a view of rank 0 has one element.
     let bytes = unsafe { slice::from_raw_parts(view.start, view.element.bytes()) };
     match view.element {
-        Element::F16 | Element::BF16 => scalar_from_bytes(bytes, view.element).to_bits(Element::F32),
+        element if element.is_narrow_float() => scalar_from_bytes(bytes, view.element).to_bits(Element::F32),
         _ => bits_from_bytes(bytes),
     }
 }

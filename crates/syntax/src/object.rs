@@ -6,8 +6,10 @@ use matforge_array::{Subscript, Value};
 use matforge_ir::{Element, Extent};
 
 /// The element types, by name.
-pub const ELEMENTS: [(&str, Element); 13] = [
+pub const ELEMENTS: [(&str, Element); 15] = [
     ("bool", Element::Bool),
+    ("f8e4m3", Element::F8E4M3),
+    ("f8e5m2", Element::F8E5M2),
     ("f16", Element::F16),
     ("bf16", Element::BF16),
     ("f32", Element::F32),

@@ -172,7 +172,7 @@ impl<'a> Selection<'a> {
     fn arithmetic(&self, op: &Op, element: Element, lanes: usize) -> (Counts, f32) {
         let (multiply, add) = match element {
             // Narrow floats are converted around each operation, and wide types are library calls.
-            Element::F16 | Element::BF16 => (4, 4),
+            _ if element.is_narrow_float() => (4, 4),
             _ if element.bytes() > 8 => (8, 8),
             Element::Int(64) if lanes == 1 => (2, 1),
             Element::Int(64) => (self.machine.i64_multiply_cost, 1),

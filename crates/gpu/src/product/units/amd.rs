@@ -26,8 +26,10 @@ impl Wmma {
     }
 
     fn mnemonic(&self) -> String {
+        let byte_float = |side: usize| if self.factors[side] == Element::F8E4M3 { "fp8" } else { "bf8" };
         let factors = match self.factors[0] {
             Element::Int(_) | Element::UInt(_) => "iu8".to_owned(),
+            Element::F8E4M3 | Element::F8E5M2 => format!("{}.{}", byte_float(1), byte_float(0)),
             half => half.to_string(),
         };
         format!("wmma.{}.16x16x16.{factors}", self.accumulator)

@@ -11,7 +11,7 @@ use super::shared::SharedTile;
 use super::tile::Place;
 use crate::int::Int;
 use crate::kernel::Kernel;
-use crate::{Gpu, Vendor};
+use crate::{Family, Gpu, Vendor};
 
 /// The address in shared memory of a fragment's element, given the lane's row and depth, and a further depth.
 pub type Address<'a, 'k> = &'a dyn Fn([Int<'k>; 2], usize) -> Value;
@@ -69,8 +69,14 @@ pub trait Unit {
 /// The matrix instruction for factors of these types and a sum of that type, if there is one.
 /// It may add in a wider type: floats are then rounded once, and integers wrap the same.
 pub fn matrix_unit(gpu: Gpu, factors: [Element; 2], sum: Element) -> Option<Box<dyn Unit>> {
-    use Element::{BF16, F16, F32, Int, UInt};
+    use Element::{BF16, F8E4M3, F8E5M2, F16, F32, Int, UInt};
+    let is_byte_float = |element: &Element| matches!(element, F8E4M3 | F8E5M2);
+    let has_byte_floats = gpu.family == Family::Rdna4 && factors.iter().all(is_byte_float);
+    // Elsewhere they become f16, which has all their values.
+    let factors =
+        factors.map(|element| if is_byte_float(&element) && !has_byte_floats { F16 } else { element });
     let accumulator = match (factors, sum) {
+        (_, F32) if has_byte_floats => F32,
         ([F16, F16], F16 | F32) | ([BF16, BF16], BF16 | F32) => sum,
         ([Int(8) | UInt(8), Int(8) | UInt(8)], Int(..=32) | UInt(..=32)) => Int(32),
         _ => return None,

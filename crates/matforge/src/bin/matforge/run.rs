@@ -89,12 +89,17 @@ fn read_input(signature: &Signature, input: &Parameter, given: &[Assignment]) ->
     }
     let bytes = files::read(value.as_ref()).with_context(|| format!("`{name}`"))?;
     let array = npy::read(bytes).with_context(|| format!("cannot read `{name}` from {value}"))?;
-    if element != Element::BF16 {
+    if !is_filed_as_f32(element) {
         return Ok(array);
     }
     let found = array.element();
-    ensure!(found == Element::F32, "{value}: `{name}` is bf16, which is read from f32, not {found}");
+    ensure!(found == Element::F32, "{value}: `{name}` is {element}, which is read from f32, not {found}");
     convert(&array, element)
+}
+
+/// NumPy has no such type.
+fn is_filed_as_f32(element: Element) -> bool {
+    element.is_narrow_float() && element != Element::F16
 }
 
 /// An integer must fit its type.
@@ -113,7 +118,7 @@ fn convert(array: &Array, element: Element) -> Result<Array> {
 
 fn write_results<'a>(folder: &Path, results: impl Iterator<Item = (&'a str, Array)>) -> Result<()> {
     let encode = |(name, mut array): (&str, Array)| -> Result<_> {
-        if array.element() == Element::BF16 {
+        if is_filed_as_f32(array.element()) {
             array = convert(&array, Element::F32)?;
         }
         Ok((folder.join(format!("{name}.npy")), npy::write(&array)?))
