@@ -21,8 +21,8 @@ DEMO_FLAGS := -O3 -march=native -ffast-math
 BENCH_ARGS := --update-docs
 
 BUILD_PACKAGES = g++
-TEST_PACKAGES = qemu-user cmake dpkg-dev gfortran libeigen3-dev
-BENCH_PACKAGES = libeigen3-dev
+TEST_PACKAGES = mlir-22-tools qemu-user cmake dpkg-dev gfortran libeigen3-dev
+BENCH_PACKAGES = libeigen3-dev mlir-22-tools
 
 ifeq ($(LLVM_SYS_221_PREFIX),)
 unexport LLVM_SYS_221_PREFIX

@@ -5,6 +5,7 @@
 mod compile_time;
 mod language;
 mod machine;
+mod mlir;
 mod page;
 mod source;
 mod speed;
@@ -71,6 +72,8 @@ enum Part {
     Language,
     /// Time and memory of compilation in process
     Jit,
+    /// Speed of contractions in MLIR, beside MLIR's own lowering and .mf
+    Mlir,
 }
 
 fn main() -> Result<()> {
@@ -96,6 +99,10 @@ fn run_part(part: Part, options: &Options, toolchain: &Toolchain) -> Result<()> 
         }
         Part::Avx2 => (speed::AVX2_FLAGS, Contender::peers()),
         Part::Exact => ("-march=native", &[Contender::Clang][..]),
+        Part::Mlir => {
+            let markdown = mlir::measure(toolchain, |kind| options.selects(kind))?;
+            return if options.update_docs { update_page(part, toolchain, &markdown) } else { Ok(()) };
+        }
         Part::CompileTime | Part::Language | Part::Jit => return run_on_main_suite(part, options, toolchain),
     };
     let configuration = Configuration::new(flags, options.peers_or(peers));

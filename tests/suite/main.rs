@@ -9,6 +9,7 @@ mod handwritten_ir;
 mod header;
 mod install;
 mod large;
+mod mlir;
 mod numpy;
 mod options;
 mod random;
@@ -22,6 +23,7 @@ fn main() -> std::process::ExitCode {
     let trials: Vec<Trial> = [
         random::trials,
         numpy::trials,
+        mlir::trials,
         regressions::trials,
         surroundings::trials,
         build_modes::trials,

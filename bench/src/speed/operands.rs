@@ -28,10 +28,19 @@ pub struct Operands {
 
 impl Operands {
     pub fn random(kernel: &Kernel) -> Self {
-        let element = kernel.element;
+        let lengths = [&kernel.result.shape].into_iter().chain(&kernel.inputs).map(|shape| shape.elements());
+        Self::new(kernel.element, lengths, |inputs| evaluate(kernel, inputs))
+    }
+
+    /// `lengths` has the elements of the result, then of each input. `evaluate` gives the right result.
+    pub fn new(
+        element: Element,
+        lengths: impl IntoIterator<Item = usize>,
+        evaluate: impl Fn(&[Vec<f64>]) -> Vec<f64>,
+    ) -> Self {
         let (mut places, mut set_bytes) = (Vec::new(), 0);
-        for shape in [&kernel.result.shape].into_iter().chain(&kernel.inputs) {
-            let end = set_bytes + shape.elements() * element.bytes();
+        for length in lengths {
+            let end = set_bytes + length * element.bytes();
             places.push(set_bytes..end);
             set_bytes = end.next_multiple_of(ALIGNMENT);
         }
@@ -46,7 +55,7 @@ impl Operands {
                 input.chunks_mut(element.bytes()).for_each(|bytes| randomize(element, bytes, &mut rng));
                 inputs.push(decode(element, input));
             }
-            expected.push(evaluate(kernel, &inputs));
+            expected.push(evaluate(&inputs));
         }
         Self { element, places, set_bytes, memory, expected }
     }

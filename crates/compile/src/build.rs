@@ -5,10 +5,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use matforge_emit::Machines;
 use matforge_ir::{Error, Function, Result};
 use matforge_llvm::inkwell::context::Context;
-use matforge_llvm::inkwell::module::Module;
+use matforge_llvm::inkwell::module::{Linkage, Module};
 use matforge_plan::{Compiled, FunctionReport};
 
 use crate::failures::{define_status_only, outcome_symbol};
+use crate::mlir::Plain;
 use crate::output::{Format, generate};
 use crate::target::{Target, TargetSpec, architecture};
 use crate::{Aliasing, define, dispatch, names};
@@ -20,6 +21,14 @@ pub fn build(functions: &[Function], target: &TargetSpec, format: Format) -> Res
     names::check(functions)?;
     let (target, context) = (supported(target)?, Context::create());
     let module = target.new_module(&context)?;
+    // The kernel of an MLIR function is hidden behind the two functions that C calls.
+    let kernel = |function: &Function| match function.mlir {
+        Some(_) => {
+            Function { name: format!("{}.kernel", names::exportable(&function.name)), ..function.clone() }
+        }
+        None => function.clone(),
+    };
+    let (declared, functions) = (functions, &functions.iter().map(kernel).collect::<Vec<_>>());
     if target.cpu.is_empty() && architecture(&target.triple) == "x86_64" {
         dispatch::define_versions(&context, &module, functions, |function, symbol, cpu| {
             define_guarded(&module, symbol, function, [cpu, ""]).map(drop)
@@ -30,6 +39,14 @@ pub fn build(functions: &[Function], target: &TargetSpec, format: Format) -> Res
         }
     }
     functions.iter().for_each(|function| define_status_only((&module).into(), function));
+    for (plain, kernel) in
+        declared.iter().zip(functions).filter_map(|(own, kernel)| Some((Plain::of(own)?, kernel)))
+    {
+        plain.define((&module).into(), &kernel.name);
+        for symbol in [&kernel.name, &outcome_symbol(kernel)] {
+            module.get_function(symbol).expect("it was defined").set_linkage(Linkage::Internal);
+        }
+    }
     generate(&module, format)
 }
 
@@ -75,7 +92,7 @@ pub fn naming_function<T>(function: &Function, compile: impl FnOnce() -> Result<
         .unwrap_or_else(|_| Err(Error::Internal("compiling panicked".to_owned())));
     outcome.map_err(|mut error| {
         let (Error::Invalid(message) | Error::Unsupported(message) | Error::Internal(message)) = &mut error;
-        *message = format!("in function {}: {message}", function.name);
+        *message = format!("in function {}: {message}", function.name.trim_end_matches(".kernel"));
         error
     })
 }

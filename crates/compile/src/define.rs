@@ -50,6 +50,17 @@ pub enum Argument<'a> {
     Stride(&'a Parameter, usize),
 }
 
+impl Argument<'_> {
+    pub(crate) fn ty(self, context: matforge_llvm::Context) -> matforge_llvm::Type {
+        match self {
+            Self::Size(_) | Self::LeadingDimension(_) | Self::Stride(..) => context.int(64),
+            Self::Scalar(_, Element::Bool) => context.int(8),
+            Self::Scalar(_, element) => context.element(element),
+            Self::Input(_) | Self::Result(_) => context.pointer(0),
+        }
+    }
+}
+
 /// The parameters of the C function, in order.
 pub fn arguments<'a>(function: &'a Function) -> Vec<Argument<'a>> {
     let inputs = function.inputs.iter().map(|input| match (input.ty.rank(), input.ty.element) {
@@ -81,12 +92,7 @@ pub fn define(
     aliasing: Aliasing,
 ) -> Result<(matforge_llvm::Function, Compiled)> {
     let (context, arguments) = (module.context(), arguments(function));
-    let types = arguments.iter().map(|argument| match *argument {
-        Argument::Size(_) | Argument::LeadingDimension(_) | Argument::Stride(..) => context.int(64),
-        Argument::Scalar(_, Element::Bool) => context.int(8),
-        Argument::Scalar(_, element) => context.element(element),
-        Argument::Input(_) | Argument::Result(_) => context.pointer(0),
-    });
+    let types = arguments.iter().map(|argument| argument.ty(context));
     let returned = context.int(outcome_bits(function));
     let defined = module.declare(symbol, returned.function(&types.collect_vec()));
     for (key, value) in [("target-cpu", cpu), ("target-features", features), ("probe-stack", "inline-asm")] {
@@ -160,7 +166,7 @@ fn is_too_large(builder: &Builder, ty: &Type, symbols: &[Value]) -> Value {
     builder.compare_floats(FloatPredicate::LLVMRealOGT, elements, as_float(builder.index(1 << 46)))
 }
 
-fn size(builder: &Builder, extent: Extent, symbols: &[Value]) -> Value {
+pub(crate) fn size(builder: &Builder, extent: Extent, symbols: &[Value]) -> Value {
     match extent {
         Extent::Fixed(size) => builder.index(size as i64),
         Extent::Symbol(number) => symbols[number],
@@ -196,12 +202,21 @@ pub fn signature(function: &Function, aliasing: Aliasing) -> Signature {
     let arrays =
         function.inputs.iter().positions(|input| !input.is_real_scalar() && aliasing == Aliasing::Possible);
     let pairs = iproduct!(arrays, 0..outputs.len());
-    let overlaps =
-        pairs.map(|(input, output)| Overlap { input, output, kind: OverlapKind::Possible }).collect();
+    let in_place = function.mlir.iter().flat_map(|interface| interface.in_place()).collect_vec();
+    let overlap = |(input, output)| {
+        let kind =
+            if in_place.contains(&(input, output)) { OverlapKind::SameStart } else { OverlapKind::Possible };
+        Overlap { input, output, kind }
+    };
+    // One memref that is written may not overlap another, as one result may not.
+    let is_other_result = |&(input, output): &(usize, usize)| {
+        in_place.iter().any(|&(written, own)| written == input && own != output)
+    };
+    let overlaps = pairs.filter(|pair| !is_other_result(pair)).map(overlap).collect();
     Signature { inputs, outputs, overlaps }
 }
 
-/// NumPy refuses `min` and `max` of nothing.
+/// NumPy refuses `min` and `max` of nothing. In MLIR they have a first value.
 pub fn sizes_that_must_not_be_zero(function: &Function) -> impl Iterator<Item = Extent> {
     let graph = &function.graph;
     let extents = graph.nodes().flat_map(move |(_, node)| match &node.kind {
@@ -210,5 +225,5 @@ pub fn sizes_that_must_not_be_zero(function: &Function) -> impl Iterator<Item = 
         }
         _ => vec![],
     });
-    extents.filter(|extent| extent.fixed().is_none()).unique()
+    extents.filter(|extent| extent.fixed().is_none() && function.mlir.is_none()).unique()
 }

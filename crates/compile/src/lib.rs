@@ -7,6 +7,7 @@ mod dispatch;
 mod failures;
 mod header;
 mod link;
+mod mlir;
 mod names;
 mod output;
 mod target;

@@ -42,8 +42,11 @@ const TYPE_STEMS: [&str; 4] = ["int", "uint", "size", "ptrdiff"];
 /// Refuses functions whose names a C program cannot use.
 pub fn check(functions: &[Function]) -> Result<()> {
     let mut seen = HashSet::new();
-    for Function { name, .. } in functions {
-        if let Some(reason) = objection(name).or((!seen.insert(name)).then_some("is used twice")) {
+    for Function { name, mlir, .. } in functions {
+        let exported = if mlir.is_some() { exportable(name) } else { name.clone() };
+        let is_spelt = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.$-".contains(letter));
+        let reason = objection(if is_spelt { &exported } else { name });
+        if let Some(reason) = reason.or((!seen.insert(exported)).then_some("is used twice")) {
             let name = name.escape_debug();
             return Err(Error::Invalid(format!(
                 "function `{name}` cannot be exported to C: its name {reason}; rename it"
@@ -51,6 +54,14 @@ pub fn check(functions: &[Function]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The C name of an MLIR function. Its producer chose its name, and often chose `main`.
+pub(crate) fn exportable(name: &str) -> String {
+    match objection(name) {
+        Some(_) => format!("mlir_{}", name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")),
+        None => name.to_owned(),
+    }
 }
 
 pub(crate) fn is_identifier(name: &str) -> bool {

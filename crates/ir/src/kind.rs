@@ -12,20 +12,24 @@ pub struct Freedom {
     pub fuse: bool,
     /// Sums and products may be taken in any order.
     pub reorder: bool,
+    /// The first operand is where the sum that is the second starts from, as an accumulator in MLIR is.
+    pub continues: bool,
 }
 
 impl Freedom {
     /// Source order, with every step rounded.
-    pub const NONE: Self = Self { fuse: false, reorder: false };
+    pub const NONE: Self = Self { fuse: false, reorder: false, continues: false };
+    /// The same, for an operation that takes the terms of a sum into an accumulator one by one.
+    pub const CONTINUED: Self = Self { continues: true, ..Self::NONE };
     /// What BLAS takes, and what wrapping integers always allow.
-    pub const ALL: Self = Self { fuse: true, reorder: true };
+    pub const ALL: Self = Self { fuse: true, reorder: true, ..Self::NONE };
 }
 
 impl BitAnd for Freedom {
     type Output = Self;
 
     fn bitand(self, other: Self) -> Self {
-        Self { fuse: self.fuse && other.fuse, reorder: self.reorder && other.reorder }
+        Self { fuse: self.fuse && other.fuse, reorder: self.reorder && other.reorder, ..Self::NONE }
     }
 }
 

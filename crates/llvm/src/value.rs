@@ -178,6 +178,11 @@ impl Value {
         unsafe { shim::matforge_variant(self.0) }
     }
 
+    /// Lets a call that uses none of its caller's stack become a jump.
+    pub fn allow_tail_call(self) {
+        unsafe { LLVMSetTailCall(self.0, 1) }
+    }
+
     /// What an instruction's fast-math flags allow.
     pub fn freedom(self) -> Freedom {
         let flags = unsafe {
@@ -186,6 +191,7 @@ impl Value {
         Freedom {
             fuse: flags & LLVMFastMathAllowContract != 0,
             reorder: flags & LLVMFastMathAllowReassoc != 0,
+            ..Freedom::NONE
         }
     }
 

@@ -1,6 +1,8 @@
 //! From source text to kernels.
 
+use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 
 use itertools::Itertools;
 use matforge_runtime::{Kernel, Signature};
@@ -20,7 +22,7 @@ pub struct Compiler {
 #[derive(Clone, Debug)]
 pub struct Function(pub(crate) matforge_ir::Function);
 
-/// The functions of one `.mf` file.
+/// The functions of one file.
 #[derive(Clone, Debug)]
 pub struct Module {
     file_name: String,
@@ -50,10 +52,28 @@ impl Compiler {
         Self { strict, ..self }
     }
 
-    /// Checks `.mf` text. Errors call it `file_name`.
+    /// Reads and checks a `.mf` or MLIR file.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Module> {
+        let path = path.as_ref();
+        let contents = fs::read(path).map_err(|cause| Error::File { path: path.to_owned(), cause })?;
+        self.parse_bytes(&contents, &path.display().to_string())
+    }
+
+    /// Checks `.mf` text, or MLIR if `file_name` ends in `.mlir`. Errors cite `file_name`.
     pub fn parse(&self, source: &str, file_name: &str) -> Result<Module> {
-        let options = matforge_syntax::Options { strict: self.strict };
-        let functions = matforge_syntax::parse(source, file_name, options).map_err(Error::Source)?;
+        self.parse_bytes(source.as_bytes(), file_name)
+    }
+
+    /// Like [`Compiler::parse`], and also takes MLIR's bytecode.
+    pub fn parse_bytes(&self, contents: &[u8], file_name: &str) -> Result<Module> {
+        let functions = if matforge_mlir::is_mlir(contents, file_name) {
+            matforge_mlir::import(contents, file_name, self.strict)?
+        } else {
+            let source = str::from_utf8(contents)
+                .map_err(|_| Error::invalid(format!("{file_name} is not UTF-8 text")))?;
+            let options = matforge_syntax::Options { strict: self.strict };
+            matforge_syntax::parse(source, file_name, options).map_err(Error::Source)?
+        };
         Ok(Module {
             file_name: file_name.to_owned(),
             functions: functions.into_iter().map(Function).collect(),
@@ -87,7 +107,18 @@ impl From<matforge_ir::Function> for Function {
     }
 }
 
+impl From<Function> for matforge_ir::Function {
+    fn from(function: Function) -> Self {
+        function.0
+    }
+}
+
 impl Function {
+    /// Whether it came from MLIR, whose integers have no sign.
+    pub fn is_from_mlir(&self) -> bool {
+        self.0.mlir.is_some()
+    }
+
     /// What it takes and gives.
     pub fn signature(&self) -> Signature {
         Signature::of(&self.0)

@@ -353,6 +353,14 @@ impl Former<'_> {
             let addend = former.operand(node.operands[1 - side], index, draft);
             if *op == Op::Sub && side == 0 { negated(addend, element) } else { addend }
         };
+        if freedom.continues
+            && matches!(self.graph[node.operands[1]].kind, Kind::Contract(..) | Kind::Reduce(..))
+        {
+            draft.sums_left = draft.sums_left.saturating_sub(1);
+            let seed = Some(self.operand(node.operands[0], index, draft));
+            let is_negated = *op == Op::Sub;
+            return Expr::Sum(Box::new(Sum { seed, is_negated, ..self.sum(node.operands[1], index, draft) }));
+        }
         // A sum that starts from the addend needs no pass over the tile, and no registers, of its own.
         let can_seed = |kind: &Kind| matches!(kind, Kind::Contract(_, own) if (*own & freedom).reorder);
         if let Some(side) = side_where(self, &can_seed).filter(|_| draft.sums_left > 0) {

@@ -13,6 +13,11 @@ use chains::Grouping;
 pub use structure::without_structure;
 pub use transposes::count_transposes;
 
+/// The part of `graph` that its results need, with all its inputs.
+pub fn prune(graph: &Graph) -> Graph {
+    rebuild::rebuild(graph, |_, _, _| None)
+}
+
 /// The graphs worth planning for `graph`: one, or two where product chains can be grouped equally cheaply.
 ///
 /// All have the inputs and compute the results of `graph`.

@@ -14,8 +14,11 @@ pub(super) fn overloads(functions: &[Function]) -> Result<String> {
     // Eigen's core stops at rank 2, and with only scalars the C function serves as it is.
     let suits_eigen = |function: &&Function| {
         matches!(operands(function).map(|operand| operand.ty.rank()).max(), Some(1 | 2))
-            && operands(function)
-                .all(|operand| operand.has_plain_layout() && !operand.ty.element.is_complex())
+            && operands(function).all(|operand| {
+                operand.has_plain_layout()
+                    && !super::is_written(function, operand)
+                    && !operand.ty.element.is_complex()
+            })
     };
     let overloads: Vec<String> = functions.iter().filter(suits_eigen).map(overload).try_collect()?;
     if overloads.is_empty() {

@@ -5,6 +5,7 @@ mod eigen;
 use itertools::Itertools;
 use matforge_ir::{Element, Error, Extent, Failure, Function, Order, Parameter, Result};
 
+use crate::mlir::Plain;
 use crate::{Argument, Status, arguments, names};
 
 const PREAMBLE: &str = "\
@@ -43,6 +44,7 @@ pub fn header(functions: &[Function]) -> Result<String> {
     names::check(functions)?;
     let statuses = status_enumeration();
     let declarations: Vec<String> = functions.iter().map(declaration).try_collect()?;
+    let as_declared = |own: &Function| Plain::of(own).map_or_else(|| own.clone(), |plain| plain.declared);
     // Declarations may be repeated, so they need no guard.
     Ok(format!(
         r#"{PREAMBLE}
@@ -57,7 +59,7 @@ extern "C" {{
 #endif
 {}"#,
         declarations.join("\n"),
-        eigen::overloads(functions)?
+        eigen::overloads(&functions.iter().map(as_declared).collect_vec())?
     ))
 }
 
@@ -97,6 +99,9 @@ impl Declaration {
             let name = c_name(function, argument);
             let (ty, meaning) = match argument {
                 Argument::Size(_) => ("int64_t ".to_owned(), "a size, 0 or more".to_owned()),
+                Argument::Input(own) if is_written(function, own) => {
+                    (format!("{} *", c_type(own.ty.element)?), describe(function, own) + ", written in place")
+                }
                 Argument::Scalar(own, passed) => (format!("{} ", c_type(passed)?), describe(function, own)),
                 Argument::Input(own) => {
                     (format!("const {} *", c_type(own.ty.element)?), describe(function, own))
@@ -122,13 +127,29 @@ impl Declaration {
     }
 }
 
-fn declaration(function: &Function) -> Result<String> {
-    let Declaration { comment, parameters, .. } = Declaration::of(function)?;
+fn declaration(kernel: &Function) -> Result<String> {
+    let plain = Plain::of(kernel);
+    let function = plain.as_ref().map_or(kernel, |plain| &plain.declared);
+    let Declaration { mut comment, parameters, names } = Declaration::of(function)?;
+    for (name, &implied) in names.iter().zip(plain.iter().flat_map(|plain| &plain.implied)) {
+        let implied = extent_text(kernel, implied);
+        if *name != implied {
+            comment += &format!(" * @pre {name} == {implied}\n");
+        }
+    }
     let parameters = if parameters.is_empty() { "void".to_owned() } else { parameters.join(",\n    ") };
     Ok(format!(
         "/**\n{comment} * @return a matforge_status\n */\nint {}(\n    {parameters});\n",
         function.name
     ))
+}
+
+/// Whether an input is a memref that is written, and has no result that stands for it.
+fn is_written(function: &Function, parameter: &Parameter) -> bool {
+    let interface =
+        function.mlir.iter().filter(|interface| interface.results.len() == function.results.len());
+    let mut written = interface.flat_map(|interface| &interface.written);
+    written.any(|&input| std::ptr::eq(&function.inputs[input], parameter))
 }
 
 /// The prefix keeps a user's name apart from every keyword and macro, such as `I`, `errno` or `linux`.
@@ -141,6 +162,7 @@ fn c_name(function: &Function, argument: Argument) -> String {
     let operand = |own: &Parameter| {
         let position = |list: &[Parameter]| list.iter().position(|other| std::ptr::eq(other, own));
         match position(&function.inputs) {
+            found if is_written(function, own) => spell("inout", &own.name, found),
             None => spell("out", &own.name, position(&function.results)),
             found => spell("in", &own.name, found),
         }

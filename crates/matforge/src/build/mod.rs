@@ -81,10 +81,11 @@ impl Build {
         let mut functions = vec![];
         for path in &self.files {
             println!("cargo::rerun-if-changed={}", path.display());
-            let source =
-                fs::read_to_string(path).map_err(|cause| Error::File { path: path.clone(), cause })?;
-            let module = Compiler::new().strict(self.strict).parse(&source, &path.display().to_string())?;
-            functions.extend(module.functions().iter().map(|function| function.0.clone()));
+            let module = Compiler::new().strict(self.strict).load(path)?;
+            // Rust calls the kernel itself, and needs neither of an MLIR function's C interfaces.
+            let kernel =
+                |function: &crate::Function| matforge_ir::Function { mlir: None, ..function.0.clone() };
+            functions.extend(module.functions().iter().map(kernel));
         }
         match functions.iter().map(|function| &function.name).duplicates().next() {
             Some(name) => Err(Error::invalid(format!("two files define `{name}`"))),

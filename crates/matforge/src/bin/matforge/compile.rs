@@ -17,7 +17,7 @@ pub struct Arguments {
     /// Where to write; the extension picks the form: .o, .so, .s or .ll, and for a GPU .hsaco, .ptx or .json
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// Also write a header for C and C++ (.mf only)
+    /// Also write a header for C and C++ (.mf and .mlir only)
     #[arg(long, value_name = "OUT.h")]
     header: Option<PathBuf>,
 }
@@ -55,7 +55,10 @@ pub fn run(Arguments { source, output, header: header_path }: Arguments) -> Resu
             }
         }
         Program::Lowered(module, _) => {
-            ensure!(header_path.is_none(), "--header needs a .mf file: LLVM IR does not record C's types");
+            ensure!(
+                header_path.is_none(),
+                "--header needs a .mf or .mlir file: LLVM IR does not record C's types"
+            );
             ensure!(!is_bundle, "a .json file describes launches, which LLVM IR does not record");
             matforge_llvm::exit_on_fatal_error();
             files::write(&output, &build_module(&module, format)?)

@@ -23,10 +23,6 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     outcome.with_context(|| format!("cannot read {}", display_name(path)))
 }
 
-pub fn read_text(path: &Path) -> Result<String> {
-    String::from_utf8(read(path)?).with_context(|| format!("{} is not UTF-8 text", display_name(path)))
-}
-
 /// Writes all of `bytes`, or leaves an existing file as it was.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_together(&[(path, bytes)])

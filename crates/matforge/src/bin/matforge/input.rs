@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
+use matforge::Compiler;
 use matforge_compile::TargetSpec;
 use matforge_gpu::Gpu;
 use matforge_ir::{Function, Order};
@@ -16,7 +17,7 @@ use crate::files;
 
 #[derive(Args)]
 pub struct Input {
-    /// LLVM IR (.ll, .bc, or - for standard input); for compile and explain also kernels (.mf)
+    /// LLVM IR (.ll, .bc, or - for standard input); for compile and explain also kernels (.mf, .mlir)
     pub file: PathBuf,
     /// What to compile for: native, an LLVM CPU name such as x86-64-v3, or a GPU such as gfx1100 or sm_90
     #[arg(long, value_name = "TARGET")]
@@ -83,7 +84,7 @@ impl Input {
 pub struct Source {
     #[command(flatten)]
     pub input: Input,
-    /// Keep source order, so that every CPU gives the same bits (.mf only)
+    /// Keep source order, so that every CPU gives the same bits (.mf and .mlir only)
     #[arg(long)]
     strict: bool,
 }
@@ -99,23 +100,27 @@ impl Source {
         let Self { input, strict } = self;
         let name = files::display_name(&input.file);
         match input.file.extension().map(|extension| extension.to_str()) {
-            Some(Some("mf")) => {
+            Some(Some("mf" | "mlir" | "mlirbc")) => {
                 let has_ir_options = input.matrix_layout.is_some() || input.verify_shapes;
                 ensure!(
                     !has_ir_options,
                     "--matrix-layout and --verify-shapes are for LLVM IR, not for {name}"
                 );
-                let options = matforge_syntax::Options { strict: *strict };
-                let functions = matforge_syntax::parse(&files::read_text(&input.file)?, &name, options)?;
+                let module =
+                    Compiler::new().strict(*strict).parse_bytes(&files::read(&input.file)?, &name)?;
+                let functions: Vec<Function> = module.functions().iter().cloned().map(Into::into).collect();
                 ensure!(!functions.is_empty(), "{name} has no functions");
                 Ok(Program::Kernels(functions))
             }
             Some(Some("ll" | "bc")) | None => {
-                ensure!(!strict, "--strict is for .mf files; in LLVM IR each instruction's flags decide");
+                ensure!(
+                    !strict,
+                    "--strict is for .mf and .mlir files; in LLVM IR each instruction's flags decide"
+                );
                 let (module, reports) = input.lower(context, report)?;
                 Ok(Program::Lowered(module, reports))
             }
-            Some(_) => bail!("cannot tell what {name} holds: its name must end in .mf, .ll or .bc"),
+            Some(_) => bail!("cannot tell what {name} holds: its name must end in .mf, .mlir, .ll or .bc"),
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::files;
 
 #[derive(Args)]
 pub struct Selection {
-    /// A .mf file; - is standard input
+    /// A .mf or .mlir file; - is standard input
     file: PathBuf,
     /// The function, if the file has several
     #[arg(long = "fn", value_name = "NAME")]
@@ -32,7 +32,7 @@ impl Selection {
     /// The function that was named, or else all of them.
     pub fn functions(&self) -> Result<Vec<Function>> {
         let name = files::display_name(&self.file);
-        let module = self.compiler().parse(&files::read_text(&self.file)?, &name)?;
+        let module = self.compiler().parse_bytes(&files::read(&self.file)?, &name)?;
         Ok(match (&self.function, module.functions()) {
             (Some(name), _) => vec![module.function(name)?.clone()],
             (None, []) => vec![module.only_function()?.clone()],

@@ -8,8 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use itertools::Itertools;
 use matforge::{
-    Array, CallError, Compiler, Element, Error, Function, Input, Order, Output, Parameter, Scalar, Signature,
-    Type,
+    Array, CallError, Compiler, Element, Error, Function, Input, Order, Output, Parameter, Scalar, Type,
 };
 
 use crate::kernel::{Assignment, Selection, check_names, value_of};
@@ -35,7 +34,7 @@ pub fn run(Arguments { selection, inputs: given, out, simulate }: Arguments) -> 
     let signature = function.signature();
     check_names(&given, "input", &signature.inputs.iter().map(|input| input.name.as_str()).collect_vec())?;
     let inputs: Vec<_> =
-        signature.inputs.iter().map(|input| read_input(&signature, input, &given)).try_collect()?;
+        signature.inputs.iter().map(|input| read_input(&function, input, &given)).try_collect()?;
 
     let inputs = inputs.iter().map(|input| input as &dyn Input).collect_vec();
     let results =
@@ -76,8 +75,8 @@ fn evaluate(
     Ok(results)
 }
 
-fn read_input(signature: &Signature, input: &Parameter, given: &[Assignment]) -> Result<Array> {
-    let (name, element, declared) = (&input.name, input.ty.element, signature.spell(&input.ty));
+fn read_input(function: &Function, input: &Parameter, given: &[Assignment]) -> Result<Array> {
+    let (name, element, declared) = (&input.name, input.ty.element, function.signature().spell(&input.ty));
     let is_scalar = input.is_real_scalar();
     let Some(value) = value_of(given, name) else {
         bail!("`{name}: {declared}` is missing; give {name}={}", if is_scalar { "VALUE" } else { "FILE.npy" })
@@ -89,6 +88,11 @@ fn read_input(signature: &Signature, input: &Parameter, given: &[Assignment]) ->
     }
     let bytes = files::read(value.as_ref()).with_context(|| format!("`{name}`"))?;
     let array = npy::read(bytes).with_context(|| format!("cannot read `{name}` from {value}"))?;
+    let is_unsigned_twin =
+        element.is_integer() && array.element() == Element::UInt(8 * element.bytes() as u32);
+    if function.is_from_mlir() && is_unsigned_twin {
+        return convert(&array, element);
+    }
     if !is_filed_as_f32(element) {
         return Ok(array);
     }

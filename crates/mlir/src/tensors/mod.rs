@@ -1,0 +1,74 @@
+//! Values with MLIR's shapes, and the graph nodes that compute them. Nothing here knows MLIR's syntax.
+
+mod loops;
+mod scalars;
+mod slices;
+mod views;
+
+use itertools::Itertools;
+use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Scalar, Type};
+
+pub use loops::{Combiner, Field, Nest, Term};
+pub use slices::Cut;
+pub use views::inverse;
+
+use crate::size::Size;
+
+/// A scalar, a vector or a tensor. Its node has the [extents](Size::extents) of each size as axes.
+#[derive(Clone, Debug)]
+pub struct Tensor {
+    pub node: NodeId,
+    pub shape: Vec<Size>,
+}
+
+impl Tensor {
+    pub fn scalar(node: NodeId) -> Self {
+        Self { node, shape: vec![] }
+    }
+
+    /// Another node of the same shape.
+    pub fn with(&self, node: NodeId) -> Self {
+        Self { node, shape: self.shape.clone() }
+    }
+}
+
+/// A graph that is being built.
+pub struct Builder {
+    pub graph: Graph,
+    pub freedom: Freedom,
+}
+
+impl Builder {
+    pub fn element(&self, node: NodeId) -> Element {
+        self.graph[node].ty.element
+    }
+
+    fn add(&mut self, kind: Kind, operands: &[NodeId], shape: &[Size]) -> Tensor {
+        let ty = Type { element: self.element(operands[0]), shape: extents(shape) };
+        Tensor { node: self.graph.add(kind, operands.to_vec(), ty), shape: shape.to_vec() }
+    }
+
+    pub fn splat(&mut self, scalar: NodeId, shape: &[Size]) -> Tensor {
+        Tensor { node: self.graph.splat(scalar, &extents(shape)), shape: shape.to_vec() }
+    }
+
+    /// What stands for elements that the program leaves undefined.
+    pub fn zeros(&mut self, element: Element, shape: &[Size]) -> Tensor {
+        let zero = self.graph.constant(element, Scalar::Int(0));
+        self.splat(zero, shape)
+    }
+}
+
+fn extents(shape: &[Size]) -> Vec<Extent> {
+    shape.iter().flat_map(Size::extents).collect()
+}
+
+/// The graph's axes for some axes of `shape`.
+fn graph_axes(shape: &[Size], axes: &[usize]) -> Vec<usize> {
+    let first = |axis: usize| shape[..axis].iter().flat_map(Size::extents).count();
+    axes.iter().flat_map(|&axis| first(axis)..first(axis + 1)).collect()
+}
+
+fn pick(shape: &[Size], axes: &[usize]) -> Vec<Size> {
+    axes.iter().map(|&axis| shape[axis].clone()).collect_vec()
+}
