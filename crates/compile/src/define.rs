@@ -5,7 +5,7 @@ use matforge_emit::{Host, Machines, convert, emit};
 use matforge_ir::{Element, Extent, Function, Kind, Op, Parameter, Result, Stride, Type};
 use matforge_llvm::{Builder, FloatPredicate, Module, Opcode, Predicate, Value};
 use matforge_loops::{Layout, Place, Port, Role};
-use matforge_plan::{Compiled, Goal, Overlap, OverlapKind, Signature, Target, compile};
+use matforge_plan::{Compiled, Goal, Overlap, OverlapKind, Signature, Target, compile, use_structure};
 
 use crate::failures::{Checked, outcome, outcome_bits};
 
@@ -102,7 +102,7 @@ pub fn define(
         Target { machine: Machines::default().of(defined), goal: Goal::Speed, observes_flags: false };
     let mut signature = signature(function, aliasing);
     let checked = Checked::new(&function.graph, &mut signature);
-    let compiled = compile(&checked.graph, &signature, target)?;
+    let compiled = compile(&use_structure(&checked.graph).0, &signature, target)?;
 
     let builder = Builder::at_end(defined.add_block());
     let exit = |status: Status| {

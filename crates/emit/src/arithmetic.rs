@@ -104,7 +104,14 @@ pub fn compute(builder: &Builder, op: &Op, element: Element, operands: &[Value])
                 false => builder.compare(if is_signed { signed } else { unsigned }, a, operands[1]),
             }
         }
-        Op::Select | Op::Convert | Op::Bitcast | Op::Complex | Op::Real | Op::Imaginary | Op::External(_) => {
+        Op::Select
+        | Op::Pick
+        | Op::Convert
+        | Op::Bitcast
+        | Op::Complex
+        | Op::Real
+        | Op::Imaginary
+        | Op::External(_) => {
             unreachable!("{op:?} is built elsewhere")
         }
     }

@@ -63,6 +63,9 @@ pub enum Op {
     Compare(Comparison),
     /// `b` where the truth value `a` holds, else `c`.
     Select,
+    /// Of the operands after the first, the one whose number from 0 the first gives. Only rewrites make it, with
+    /// constant numbers, so that kernels compute no operand where it is not picked.
+    Pick,
     /// The operand in the result's type. Floats round to nearest, integers wrap, a float becomes an integer
     /// by truncation and saturation (NaN gives 0), and anything but zero is true.
     Convert,
@@ -145,7 +148,7 @@ impl Op {
             Neg | Abs | Sqrt | Round(_) | Math(_) | Convert | Bitcast | Real | Imaginary => Some(1),
             CountOnes | LeadingZeros | TrailingZeros => Some(1),
             MulAdd | Select => Some(3),
-            External(_) => None,
+            External(_) | Pick => None,
             _ => Some(2),
         }
     }
@@ -154,7 +157,7 @@ impl Op {
     pub fn takes(&self, element: Element) -> bool {
         use Op::*;
         match self {
-            Neg | Add | Sub | Mul | Select | Convert => true,
+            Neg | Add | Sub | Mul | Select | Pick | Convert => true,
             Real | Imaginary => element.is_complex(),
             _ if element.is_complex() => false,
             Complex | Sqrt | CopySign | Round(_) | Math(_) | MinNum | MaxNum => element.is_float(),

@@ -73,6 +73,7 @@ impl Graph {
                 Op::Div => operands[0].infix("/", Binding::Product, operands[1]),
                 Op::FloorDiv => operands[0].infix("//", Binding::Product, operands[1]),
                 Op::Mod => operands[0].infix("%", Binding::Product, operands[1]),
+                Op::Pick if operands.len() > 4 => Text::atom(format!("sparse([{}])", shape())),
                 Op::Bitcast => call("bitcast", format!(", {}", self[id].ty.element)),
                 Op::Convert => Text::atom(format!(
                     "{}.astype({})",

@@ -88,6 +88,7 @@ impl Scalar {
                 return Self::apply(&Op::Add, element, &[Self::apply(&Op::Mul, element, &[a, b])?, c]);
             }
             (Op::Convert, &[a]) => Some(a),
+            (Op::Pick, &[Int(number), ..]) => Some(operands[1 + number as usize]),
             (Op::Select, &[condition, a, b]) => Some(if condition == Int(0) { b } else { a }),
             (Op::Compare(comparison), &[a, b]) => Some(Int(i128::from(match comparison {
                 Comparison::Equal => a == b,

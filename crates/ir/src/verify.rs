@@ -116,6 +116,7 @@ fn check_elements(node: &Node, operands: &[&Type]) -> Verdict {
         Kind::Elementwise(Op::External(_) | Op::Convert, _) => true,
         Kind::Check(_) => operands[1].element == Element::Bool,
         Kind::Elementwise(Op::Compare(_), _) => own == Element::Bool && are(operands[0].element, operands),
+        Kind::Elementwise(Op::Pick, _) => operands[0].element.is_integer() && are(own, &operands[1..]),
         Kind::Elementwise(Op::Select, _) => operands[0].element == Element::Bool && are(own, &operands[1..]),
         Kind::Elementwise(Op::Complex, _) => own.is_complex() && are(own.part(), operands),
         Kind::Elementwise(op @ (Op::Real | Op::Imaginary), _) => {

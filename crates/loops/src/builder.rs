@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use matforge_ir::{Element, Extent, Op};
+use matforge_ir::{Element, Extent, Op, Scalar};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -308,6 +308,14 @@ impl Builder {
         let bits: SmallVec<_> = lanes.collect();
         let ty = Ty::Vector(element, bits.len());
         self.shared(Inst::Constant(bits), ty, UNKNOWN)
+    }
+
+    /// Whether a value is a constant with this number in every lane.
+    pub fn is_all(&self, value: Value, number: i128) -> bool {
+        let (Inst::Constant(lanes), Ty::Vector(element, _)) = &self.kernel.code[value.index()] else {
+            return false;
+        };
+        lanes.iter().all(|&bits| bits == Scalar::Int(number).to_bits(*element))
     }
 
     pub fn table(&mut self, element: Element, bits: Arc<[u64]>) -> Value {

@@ -248,9 +248,10 @@ impl Stage {
         self.value.reads().map(|read| read.buffer).chain([self.output])
     }
 
-    /// Whether the parts of the output along one of its axes can be computed apart.
+    /// Whether the parts of the output along one of its axes can be computed apart, and at no loss.
     pub fn splits_along(&self, axis: usize) -> bool {
         self.value.as_linear().is_none_or(|linear| !linear.own_axes().contains(&axis))
+            && !self.value.picks().flat_map(|read| &read.index).any(|index| index.axis == Some(axis))
     }
 
     /// Whether it is a routine that loops over copies of its operands.

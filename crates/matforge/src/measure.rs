@@ -61,7 +61,9 @@ fn operations(graph: &Graph, sizes: &[usize]) -> Vec<(Element, f64)> {
                 count(batch) * routine.operations(size(&own[own.len() - 2]), size(&own[own.len() - 1]))
             }
             Kind::Reduce(..) => count(&graph[node.operands[0]].ty.shape),
-            Kind::Elementwise(Op::Convert | Op::Select | Op::Compare(_) | Op::Neg, _) => return None,
+            Kind::Elementwise(Op::Convert | Op::Select | Op::Pick | Op::Compare(_) | Op::Neg, _) => {
+                return None;
+            }
             Kind::Elementwise(Op::MulAdd, _) => 2.0 * count(&node.ty.shape),
             Kind::Elementwise(..) => count(&node.ty.shape),
             _ => return None,

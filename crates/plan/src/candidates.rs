@@ -225,7 +225,16 @@ impl Lister<'_> {
                     .into_iter()
                     .permutations(2)
                     .filter(|pair| row_axis.is_none_or(|axis| pair[0] == axis));
-                let pairs = pairs.max_set_by_key(|pair| packs_block && is_packable(pair));
+                // A sparse factor skips the most where each vector has just one of its elements.
+                let is_sparse = |axis: usize| {
+                    let factors = self.stage.value.sums().flat_map(|sum| &sum.factors);
+                    factors
+                        .flat_map(Expr::picks)
+                        .flat_map(|read| &read.index)
+                        .any(|index| index.axis == Some(axis))
+                };
+                let pairs =
+                    pairs.max_set_by_key(|pair| (packs_block && is_packable(pair), !is_sparse(pair[0])));
                 pairs.into_iter().map(|pair| (Some(pair[0]), Some(pair[1]))).collect()
             }
         }

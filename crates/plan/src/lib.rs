@@ -21,6 +21,7 @@ use matforge_loops::{Estimate, Kernel, Machine, Plan, Port, lower};
 
 pub use describe::{buffer_name, describe};
 pub use gpu::{Staged, stages_for_gpu};
+pub use matforge_rewrite::use_structure;
 pub use overlap::{Overlap, OverlapKind};
 pub use report::{ContractionReport, ExpressionReport, FunctionReport};
 
@@ -86,7 +87,7 @@ impl Planner {
     /// Rewrites, plans and lowers a graph.
     pub fn compile(&mut self, graph: &Graph, signature: &Signature, target: Target) -> Result<Compiled> {
         graph.verify()?;
-        let graph = &matforge_rewrite::without_structure(graph);
+
         let stack = STACK_BYTES_PER_NODE * graph.nodes().len() + (256 << 10);
         stacker::maybe_grow(stack, 2 * stack, || {
             let variants = matforge_rewrite::rewrite(graph).into_iter().take(if target.goal == Goal::Speed {

@@ -26,7 +26,9 @@ pub fn merged(stage: &Stage, buffers: &[Buffer], is_free: bool) -> Option<(Vec<E
             && reads.iter().all(|read| allows(read, buffers, stage, [fast, slow]))
     };
     let pairs = pairs.filter(can_merge).collect_vec();
-    if pairs.is_empty() || stage.value.as_linear().is_some() || stage.value.parts().contains(&&Expr::Position)
+    if pairs.is_empty()
+        || !(0..stage.extents.len()).all(|axis| stage.splits_along(axis))
+        || stage.value.parts().contains(&&Expr::Position)
     {
         return None;
     }

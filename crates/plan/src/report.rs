@@ -3,7 +3,7 @@
 use std::fmt;
 
 use matforge_ir::{Classification, Function, Graph};
-use matforge_rewrite::count_transposes;
+use matforge_rewrite::{count_transposes, use_structure};
 use serde::Serialize;
 
 use crate::Compiled;
@@ -53,6 +53,8 @@ pub struct ExpressionReport {
     pub before: String,
     /// The same after rewriting.
     pub after: String,
+    /// What is saved by known zeros and ones, and by symmetry.
+    pub savings: Vec<String>,
     /// One line for each stage.
     pub plan: Vec<String>,
     /// The cost model's estimate for one evaluation on a CPU.
@@ -65,7 +67,12 @@ impl FunctionReport {
     /// The report on a function that became one kernel for the machine of this name.
     pub fn new(function: &Function, compiled: &Compiled, machine: &'static str) -> Self {
         let names: Vec<_> = function.inputs.iter().map(|input| input.name.clone()).collect();
-        Self::of_expression(function, ExpressionReport::new(&function.graph, compiled, &names, None), machine)
+        let expression = ExpressionReport::new(&function.graph, compiled, &names, None);
+        Self::of_expression(
+            function,
+            ExpressionReport { savings: use_structure(&function.graph).1, ..expression },
+            machine,
+        )
     }
 
     /// The same, given the report on its expression.
@@ -96,6 +103,7 @@ impl ExpressionReport {
             inputs: names.iter().zip(types).map(|(name, ty)| format!("{name}: {ty}")).collect(),
             before: graph.to_text(names),
             after: after.to_text(names),
+            savings: vec![],
             plan,
             estimated_cycles: None,
             transposes_after: count_transposes(after),
@@ -131,6 +139,9 @@ impl fmt::Display for FunctionReport {
             writeln!(f, "  inputs:   {}", expression.inputs.join(", "))?;
             writeln!(f, "  before:   {}", expression.before)?;
             writeln!(f, "  after:    {}", expression.after)?;
+            if !expression.savings.is_empty() {
+                writeln!(f, "  saved:    {}", expression.savings.join("\n            "))?;
+            }
             writeln!(f, "  plan:     {}", expression.plan.join("\n            "))?;
             if let Some(cycles) = expression.estimated_cycles {
                 writeln!(f, "  estimate: {cycles} cycles")?;

@@ -310,7 +310,10 @@ impl Former<'_> {
                 (0..extents.len()).all(|number| map.contains(&number) || extents[number] == Extent::Fixed(1));
             let index = map.iter().map(|&number| loops[number]).collect_vec();
             let is_repeated = !is_used_once && !self.is_computed_on_the_way(operand);
-            sum.factors.push(self.reach(operand, &index, is_repeated || self.can_trap(operand), draft));
+            let sparse = self.sparse_factor(operand, &index, draft);
+            sum.factors.push(sparse.unwrap_or_else(|| {
+                self.reach(operand, &index, is_repeated || self.can_trap(operand), draft)
+            }));
         }
         draft.sums_left = sums_left;
         if freedom.reorder {
@@ -319,6 +322,25 @@ impl Former<'_> {
             sum.axes.sort_by_key(|&axis| (Some(axis) == fastest, draft.extents[axis] != Extent::Fixed(1)));
         }
         sum
+    }
+
+    /// A pick with constants among its pieces is made within each sum that uses it, which can then skip zeros.
+    fn sparse_factor(&mut self, id: NodeId, index: &[Index], draft: &mut Draft) -> Option<Expr> {
+        let (graph, node) = (self.graph, &self.graph[id]);
+        if let Some(inner) = look_through(graph, id, index) {
+            return self.sparse_factor(node.operands[0], &inner, draft);
+        }
+        let is_constant = |&piece: &NodeId| {
+            let base = std::iter::successors(Some(piece), |&own| {
+                is_view(graph, own).then(|| graph[own].operands[0])
+            })
+            .last();
+            base.is_some_and(|base| matches!(graph[base].kind, Kind::Constant(_)))
+        };
+        let is_sparse =
+            matches!(node.kind, Kind::Elementwise(Op::Pick, _)) && node.operands[1..].iter().any(is_constant);
+        let piece = |&piece: &NodeId| self.reach(piece, index, true, draft);
+        is_sparse.then(|| Expr::Apply(Op::Pick, node.ty.element, node.operands.iter().map(piece).collect()))
     }
 
     /// Whether computing a node in place could do harm in the spare lanes of a sum.

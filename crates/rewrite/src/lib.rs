@@ -10,7 +10,7 @@ use itertools::Itertools;
 use matforge_ir::Graph;
 
 use chains::Grouping;
-pub use structure::without_structure;
+pub use structure::{use_structure, without_structure};
 pub use transposes::count_transposes;
 
 /// The part of `graph` that its results need, with all its inputs.

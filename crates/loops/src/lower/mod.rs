@@ -5,6 +5,7 @@ mod gather;
 mod linear;
 mod nest;
 mod pack;
+mod pick;
 mod registers;
 
 mod scatter;
@@ -21,7 +22,7 @@ use crate::builder::{Block, Builder};
 use crate::code::{IndexOp, Kernel, SCRATCH_ALIGNMENT, Ty, Value};
 use crate::{
     Assembly, Buffer, Contents, Detour, Estimate, Layout, Machine, Nest, Packing, Place, Plan, Read, Role,
-    Schedule, Stage,
+    Schedule, Shifts, Stage,
 };
 use blocks::OpenLoop;
 use nest::Job;
@@ -199,7 +200,11 @@ impl<'a> Lowering<'a> {
             Some((order, shape)) => (&Layout::ordered(*order, shape.len()), shape),
             None => (self.layouts[read.buffer], &ty.shape),
         };
-        View::new(&mut self.builder, storage, ty.element, layout, &read.index, shape)
+        let mut view = View::new(&mut self.builder, storage, ty.element, layout, &read.index, shape);
+        if let Role::Constant(bits) = &self.buffers[read.buffer].role {
+            view.table = read.index.iter().all(|index| index.shifts == Shifts::NONE).then(|| bits.clone());
+        }
+        view
     }
 
     /// Gives the temporaries their memory, and returns the request for each step's panels.
@@ -344,6 +349,7 @@ impl<'a> Lowering<'a> {
             extents: &stage.extents,
             origins: vec![Origin::default(); stage.extents.len()],
             depth_axis: None,
+            unrolled_axes: value.picks().flat_map(View::axes).collect(),
             masks_tail: false,
             tail: None,
             choices: Choices::default(),

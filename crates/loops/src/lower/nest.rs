@@ -146,7 +146,7 @@ impl Tiler<'_> {
         let mut singles = vec![];
         let mut constant = 0;
         for (size, tiles) in runs(extent) {
-            if tiles == 1 || self.schedule.is_unrolled {
+            if tiles == 1 || self.unrolls(axis) {
                 singles.extend((0..tiles).map(|tile| (constant + tile * size, size)));
             } else {
                 let count = self.builder.index(tiles as i64);

@@ -98,7 +98,7 @@ impl Tiler<'_> {
                 // A spare lane reads into the next column, which the last column does not have.
                 let has_spare_lanes = accumulators.vectors.iter().flatten().any(Option::is_none);
                 let iterations = extent.saturating_sub(has_spare_lanes.into()) / step;
-                let looped = if iterations > 1 && !self.schedule.is_unrolled { iterations * step } else { 0 };
+                let looped = if iterations > 1 && !self.unrolls(axis) { iterations * step } else { 0 };
                 if looped > 0 {
                     let count = self.builder.index(iterations as i64);
                     let span = Span {
@@ -162,6 +162,8 @@ impl Tiler<'_> {
     fn add_terms(&mut self, accumulators: &mut Accumulators, factors: &[Expr<View>], terms: usize) {
         let Accumulators { sum, vectors, stride, values, turn } = accumulators;
         let sharing = factors.iter().map(|factor| self.sharing(factor, vectors)).collect_vec();
+        let is_sparse = |factor: &Expr<View>| sum.freedom.reorder && factor.picks().next().is_some();
+        let sparse_sides = factors.iter().positions(is_sparse).filter(|_| factors.len() == 2).collect_vec();
         for first in (0..terms).step_by(*stride) {
             // The last vector of a dot product steps back over terms that it then leaves out.
             let fresh = (terms - first).min(*stride);
@@ -179,7 +181,15 @@ impl Tiler<'_> {
                         self.vector(&factors[side], &lanes, &mut std::iter::empty())
                     })
                 });
-                let term: SmallVec<[_; 2]> = term.collect();
+                let mut term: SmallVec<[_; 2]> = term.collect();
+                let side_that_is =
+                    |number| sparse_sides.iter().find(|&&side| self.builder.is_all(term[side], number));
+                if side_that_is(0).is_some() {
+                    continue;
+                }
+                if let Some(&side) = side_that_is(1).filter(|_| !sum.is_negated) {
+                    term.remove(side);
+                }
                 let total = &mut values[*turn * vectors.len() + vector];
                 let mut next = match (&term[..], *total) {
                     (&[a, b], total) => multiply_add(self.builder, sum, [a, b], total),

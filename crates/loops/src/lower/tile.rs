@@ -30,6 +30,8 @@ pub struct Tiler<'a> {
     pub origins: Vec<Origin>,
     /// The axis along a tile's depth, within a sum.
     pub depth_axis: Option<usize>,
+    /// The axes that have no loop whatever the schedule, so that picks along them are made now.
+    pub unrolled_axes: SmallVec<[usize; 4]>,
     /// The rows that are left over at run time make one vector under a mask, instead of a tile each.
     pub masks_tail: bool,
     /// The number of those rows, while their tile is computed.
@@ -40,6 +42,10 @@ pub struct Tiler<'a> {
 impl Tiler<'_> {
     pub fn axes(&self) -> [Option<usize>; 3] {
         [self.schedule.row_axis, self.schedule.column_axis, self.depth_axis]
+    }
+
+    pub fn unrolls(&self, axis: usize) -> bool {
+        self.schedule.is_unrolled || self.unrolled_axes.contains(&axis)
     }
 
     pub fn addresses(&mut self, view: &View, lanes: &[Option<Lane>]) -> Addresses {
@@ -78,6 +84,9 @@ impl Tiler<'_> {
     fn evaluate_sums(&mut self, expr: &Expr<View>, vectors: &[Lanes], sums: &mut Vec<Vec<Value>>) {
         match expr {
             Expr::Read(_) | Expr::Constant(..) | Expr::Position | Expr::Linear(_) => {}
+            Expr::Apply(Op::Pick, element, operands) if expr.sums().next().is_some() => {
+                sums.push(self.pick(*element, operands, vectors))
+            }
             Expr::Apply(_, _, operands) => {
                 operands.iter().for_each(|operand| self.evaluate_sums(operand, vectors, sums))
             }
@@ -96,6 +105,10 @@ impl Tiler<'_> {
             Expr::Read(view) => self.read(view, lanes),
             Expr::Constant(element, bits) => self.builder.constant(*element, lanes.iter().map(|_| *bits)),
             Expr::Position => self.position(lanes),
+            Expr::Apply(Op::Pick, element, operands) => match expr.sums().next() {
+                Some(_) => sums.next().expect("sums are evaluated first"),
+                None => self.pick(*element, operands, &[lanes.into()])[0],
+            },
             Expr::Apply(op, element, operands) => {
                 let values: SmallVec<[_; 3]> =
                     operands.iter().map(|operand| self.vector(operand, lanes, sums)).collect();

@@ -1,5 +1,7 @@
 //! Turns the elements of a tile into addresses, and knows how far a load may reach around each.
 
+use std::sync::Arc;
+
 use matforge_ir::{Element, Extent};
 use smallvec::SmallVec;
 
@@ -56,6 +58,8 @@ pub struct View {
     pub local_axis: Option<(usize, usize)>,
     /// The number of bytes from the lowest element to past the highest.
     pub span: Value,
+    /// The bits of a constant buffer, as long as the pointer is at its start.
+    pub table: Option<Arc<[u64]>>,
     /// How many of them lie before the first element, where strides are negative.
     pub span_before: Value,
 }
@@ -105,6 +109,7 @@ impl View {
             padding: layout.padding,
             local_axis: None,
             span,
+            table: None,
             span_before: builder.index(0),
         };
         let (mut gapless_stride, mut is_contiguous, mut may_descend) = (span, true, false);
@@ -228,6 +233,7 @@ impl View {
                         Stride::Fixed(elements) => builder.index(elements * self.element.bytes() as i64),
                         Stride::Variable(bytes) => bytes,
                     };
+                    view.table = None;
                     let bytes = builder.arithmetic(IndexOp::Mul, variable, stride);
                     *pointer = builder.offset(*pointer, bytes);
                 }

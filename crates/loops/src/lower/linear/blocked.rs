@@ -13,6 +13,8 @@ use crate::code::{IndexOp, Value};
 /// The depth of the large products: four vectors of that many rows stay in the first-level cache. It is a
 /// multiple of every vector's lanes.
 const BLOCK: usize = 96;
+/// So much of each row of a block is kept in the second-level cache.
+const CACHED_ROW_BYTES: usize = 2048;
 /// The rows that a substitution takes at once.
 const STRIP: usize = 4;
 
@@ -71,7 +73,7 @@ impl Vectors<'_, '_> {
         };
         let finish = |this: &mut Self, rest: Range, block: Range| {
             let columns = [this.plus(block[0], BLOCK), a.columns];
-            this.subtract(a, a, [rest, columns, block], tile);
+            this.subtract_large(a, a, [rest, columns, block]);
         };
         self.in_blocks(n, a.span, catch_up, finish);
     }
@@ -173,7 +175,7 @@ impl Vectors<'_, '_> {
             let columns = [this.plus(block[0], BLOCK), u.columns];
             this.each(columns, BLOCK, &mut |this, columns| {
                 let rows = [rest[0], this.least(columns[1], rest[1])];
-                this.subtract(u, l, [rows, columns, block], tile);
+                this.subtract_large(u, l, [rows, columns, block]);
             });
         };
         self.in_blocks(u.rows, u.span, catch_up, finish);
@@ -197,7 +199,7 @@ impl Vectors<'_, '_> {
                 }
             });
         };
-        let finish = |this: &mut Self, rest, block| this.subtract(x, factors, [rest, columns, block], tile);
+        let finish = |this: &mut Self, rest, block| this.subtract_large(x, factors, [rest, columns, block]);
         self.in_blocks(x.rows, STRIP, catch_up, finish);
     }
 
@@ -206,6 +208,15 @@ impl Vectors<'_, '_> {
             let old = this.load(x, [row, column]);
             let new = this.apply(Op::Div, &[old, divisor]);
             this.store(x, [row, column], new);
+        });
+    }
+
+    /// [`Self::subtract`] for more than the caches hold. A few rows at a time run along a part of the block that
+    /// stays in the second-level cache, so that memory is read in order.
+    fn subtract_large(&mut self, x: Grid, a: Grid, [rows, columns, depth]: [Range; 3]) {
+        let tile = [6, self.large_tile()[1]];
+        self.each(columns, CACHED_ROW_BYTES / self.element.bytes(), &mut |this, columns| {
+            this.each(rows, tile[0], &mut |this, rows| this.subtract(x, a, [rows, columns, depth], tile));
         });
     }
 
