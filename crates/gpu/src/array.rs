@@ -113,18 +113,15 @@ impl<'k> Kernel<'_> {
         self.element_address(read.buffer, self.position(read, point))
     }
 
-    /// The same on AMD, as an address in scalar registers, that of `anchor`, and a distance of 32 bits from there.
-    pub fn anchored_address(&'k self, read: &Read, anchor: &[Int<'k>], point: &[Int<'k>]) -> Value {
-        let (array, base) = (&self.arrays[read.buffer], self.address(read, anchor));
+    /// The bytes from what is read at one point to what is read at another, in 32 bits.
+    pub fn distance(&'k self, read: &Read, from: &[Int<'k>], to: &[Int<'k>]) -> Int<'k> {
+        let array = &self.arrays[read.buffer];
         let term = |(index, stride): Term| {
-            let stride = self.computed(stride).narrow()
-                * (index.step.cast_unsigned() * array.ty.element.bytes() % (1 << 32));
-            index.axis.map(|axis| (point[axis] - anchor[axis]).narrow() * stride)
+            let stride =
+                (self.computed(stride) * index.step.cast_unsigned() * array.ty.element.bytes()).narrow();
+            index.axis.map(|axis| (to[axis] - from[axis]).narrow() * stride)
         };
-        let distance =
-            array.terms(read).into_iter().filter_map(term).fold(self.int(0).narrow(), |a, b| a + b);
-        let base = self.builder.pure_assembly("", "=s,0", base.ty(), &[base]);
-        self.builder.offset(base, distance.wide().value)
+        array.terms(read).into_iter().filter_map(term).fold(self.word(0), |a, b| a + b)
     }
 
     /// What must all be zero for a run to be adjacent in memory and, if `must_align`, aligned to its whole size.

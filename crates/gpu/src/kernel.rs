@@ -138,6 +138,24 @@ impl<'a> Kernel<'a> {
         self.wrap(self.builder.index(value as i64))
     }
 
+    /// A 32-bit constant.
+    pub fn word(&self, value: usize) -> Int<'_> {
+        self.int(value).narrow()
+    }
+
+    /// A 32-bit constant in one of AMD's scalar registers, which LLVM cannot see.
+    pub fn hidden(&self, value: usize) -> Int<'_> {
+        let value = self.word(value).value;
+        self.wrap(self.entry.pure_assembly("", "=s,0", value.ty(), &[value]))
+    }
+
+    /// Keeps AMD's scheduler from moving instructions across this point.
+    pub fn keep_order(&self) {
+        if self.gpu.vendor() == Vendor::Amd {
+            self.builder.intrinsic("llvm.amdgcn.sched.barrier", self.void(), &[self.word(0).value]);
+        }
+    }
+
     pub fn void(&self) -> Type {
         self.builder.context.tuple(&[])
     }

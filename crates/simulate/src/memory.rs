@@ -44,6 +44,12 @@ impl Memory {
         self.add(name, vec![0xff; length], Some(vec![History::UNWRITTEN; length]), alignment)
     }
 
+    /// Adds a buffer that kernels may read and write.
+    pub fn input_and_output(&mut self, name: &str, bytes: &[u8], alignment: usize) -> u64 {
+        let history = vec![History { undefined_by: 0, ..History::UNWRITTEN }; bytes.len()];
+        self.add(name, bytes.to_vec(), Some(history), alignment)
+    }
+
     /// Describes an array to the copy engine, and returns what to pass for it. It refuses what NVIDIA's driver does.
     pub fn tensor_map(&mut self, map: TensorMap) -> Result<u64, Error> {
         let rank = map.sizes.len();

@@ -156,13 +156,9 @@ impl<'k> Ring<'k> {
         (self.size[0] + self.size[1]) * LINE_BYTES
     }
 
-    fn word(&self, value: usize) -> Int<'k> {
-        self.kernel.int(value).narrow()
-    }
-
     /// The number that instructions take for a place in shared memory.
     fn shared(&self, offset: Int<'k>) -> Int<'k> {
-        let start = self.kernel.shared(self.word(0));
+        let start = self.kernel.shared(self.kernel.word(0));
         offset + offset.with(self.kernel.builder.cast(Opcode::LLVMPtrToInt, start, offset.value.ty()))
     }
 
@@ -181,7 +177,7 @@ impl<'k> Ring<'k> {
     fn instruction(&self, text: &str, operands: &[Int<'k>]) {
         let kinds = operands
             .iter()
-            .map(|operand| if operand.value.ty() == self.word(0).value.ty() { "r" } else { "l" });
+            .map(|operand| if operand.value.ty() == self.kernel.word(0).value.ty() { "r" } else { "l" });
         let operands = operands.iter().map(|operand| operand.value).collect_vec();
         self.kernel.builder.pinned_assembly(
             text,
@@ -192,11 +188,14 @@ impl<'k> Ring<'k> {
     }
 
     fn create_barriers(&self) {
-        for stage in (0..self.stages).map(|stage| self.word(stage)) {
+        for stage in (0..self.stages).map(|stage| self.kernel.word(stage)) {
             for (barrier, arrivals) in
                 [(self.full(stage), 1), (self.empty(stage), CONSUMERS * WARPGROUP / WAVE)]
             {
-                self.instruction("mbarrier.init.shared::cta.b64 [$0], $1;", &[barrier, self.word(arrivals)]);
+                self.instruction(
+                    "mbarrier.init.shared::cta.b64 [$0], $1;",
+                    &[barrier, self.kernel.word(arrivals)],
+                );
             }
         }
         self.instruction("fence.proxy.async;", &[]);
@@ -210,8 +209,8 @@ impl<'k> Ring<'k> {
 
     /// Runs `body` for each of the group's tiles. It takes a cursor, and returns that of the next tile.
     fn for_each_tile(&self, body: impl FnOnce(&Tile<'k>, Cursor<'k>) -> Cursor<'k>) {
-        self.kernel.repeat(self.tiles, &[self.word(0).value; 2], |number, cursor| {
-            let tile = Tile::new(self.kernel, self.product, self.size, number, true);
+        self.kernel.repeat(self.tiles, &[self.kernel.word(0).value; 2], |number, cursor| {
+            let tile = Tile::new(self.kernel, self.product, self.size, number);
             let next = body(&tile, self.cursor(cursor));
             vec![next.stage.value, next.parity.value]
         });
@@ -229,14 +228,17 @@ impl<'k> Ring<'k> {
         body: impl FnOnce(Int<'k>, Cursor<'k>, &[Value]) -> Vec<Value>,
     ) -> (Cursor<'k>, Vec<Value>) {
         let (kernel, depth): (_, Extent) = (self.kernel, self.product.stage.extents[self.product.depth]);
-        let steps =
-            [self.word(0), kernel.computed(Formula::from(depth).div_ceil(LINE)).narrow(), self.word(1)];
+        let steps = [
+            self.kernel.word(0),
+            kernel.computed(Formula::from(depth).div_ceil(LINE)).narrow(),
+            self.kernel.word(1),
+        ];
         let carried = [&[first.stage.value, first.parity.value], values].concat();
         let mut last = kernel.repeat_at_least_once(steps, &carried, |step, carried| {
             let Cursor { stage, parity } = self.cursor(carried);
             let values = body(step, Cursor { stage, parity }, &carried[2..]);
             let goes_on = (stage + 1).is_below(self.stages);
-            let next = [(stage + 1, self.word(0)), (parity, parity ^ 1)];
+            let next = [(stage + 1, self.kernel.word(0)), (parity, parity ^ 1)];
             next.iter()
                 .map(|(on, round)| kernel.builder.select(goes_on, on.value, round.value))
                 .chain(values)
@@ -252,7 +254,7 @@ impl<'k> Ring<'k> {
             self.for_each_tile(|tile, first| {
                 let fill = |step: Int<'k>, Cursor { stage, parity }, _: &[Value]| {
                     self.wait(self.empty(stage), parity ^ 1);
-                    let expected = [self.full(stage), self.word(self.stage_bytes())];
+                    let expected = [self.full(stage), self.kernel.word(self.stage_bytes())];
                     self.instruction("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;", &expected);
                     (0..2).for_each(|side| self.copy(tile, side, step, stage));
                     vec![]
@@ -300,16 +302,12 @@ impl<'k> Ring<'k> {
             });
         };
         self.for_each_tile(|tile, first| {
-            let seeds = self
-                .places()
-                .into_iter()
-                .flat_map(|place| kernel.split(tile.seed(place, 2), 1))
-                .collect_vec();
-            let (next, sums) = self.for_each_step(first, &seeds, |step, Cursor { stage, parity }, sums| {
+            let zeros = vec![kernel.splat(Element::F32, 0, 1); self.size[1] / 2];
+            let (next, sums) = self.for_each_step(first, &zeros, |step, Cursor { stage, parity }, sums| {
                 self.wait(self.full(stage), parity);
                 let sums = self.multiply(stage, sums);
                 self.instruction("wgmma.wait_group.sync.aligned 1;", &[]);
-                release(stage, self.word(0).is_below(step));
+                release(stage, self.kernel.word(0).is_below(step));
                 sums
             });
             let sums = self.with_sums("wgmma.wait_group.sync.aligned 0;", &sums, &[]);
@@ -336,14 +334,13 @@ impl<'k> Ring<'k> {
     fn multiply(&self, stage: Int<'k>, sums: &[Value]) -> Vec<Value> {
         let (element, count) = (self.product.unit.factors()[0], sums.len());
         let text = format!(
-            "wgmma.mma_async.sync.aligned.m64n{}k16.f32.{element}.{element} {{{}}}, ${count}, ${}, 1, {}, 1, {};",
+            "wgmma.mma_async.sync.aligned.m64n{}k16.f32.{element}.{element} {{{}}}, ${count}, ${}, 1, 1, 1, {};",
             self.size[1],
             (0..count).map(|sum| format!("${sum}")).join(", "),
             count + 1,
-            if self.product.sum.is_negated { -1 } else { 1 },
             self.factors.iter().map(|factor| u8::from(!factor.is_along_depth)).join(", ")
         );
-        let rows = [self.kernel.thread() / WARPGROUP * ROWS, self.word(0)];
+        let rows = [self.kernel.thread() / WARPGROUP * ROWS, self.kernel.word(0)];
         let mut sums = self.with_sums("wgmma.fence.sync.aligned;", sums, &[]);
         for depth in (0..LINE).step_by(DEPTH) {
             let descriptors =

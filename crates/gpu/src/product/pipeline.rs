@@ -10,7 +10,7 @@ use super::staging::{Staging, Step, run_of};
 use super::tile::{Place, Tile};
 use crate::int::Int;
 use crate::kernel::{Grid, Kernel, WAVE};
-use crate::{Formula, Operator};
+use crate::{Formula, Vendor};
 
 /// With fewer groups than this, a large GPU is better filled by smaller tiles.
 const ENOUGH_GROUPS: u64 = 96;
@@ -42,14 +42,14 @@ fn choose_tile(kernel: &Kernel, product: &Product) -> ([usize; 2], [usize; 2]) {
 pub fn build(kernel: &Kernel, product: &Product) -> Grid {
     let ((size, waves), unit) = (choose_tile(kernel, product), &product.unit);
     let threads = WAVE * waves[0] * waves[1];
-    let tile = Tile::new(kernel, product, size, kernel.group(), unit.has_modifiers());
+    let tile = Tile::new(kernel, product, size, kernel.group());
     let stagings = [0, 1].map(|side| Staging::new(&tile, side, threads));
     let stages = if stagings.iter().any(|staging| staging.copied.is_some()) { COPIED_STAGES } else { 2 };
     let pipeline = Pipeline { tile: &tile, stagings, waves, stages };
 
     let length = unit.run_length();
     let sums = pipeline
-        .run(pipeline.places(kernel.thread()).into_iter().map(|place| tile.seed(place, length)).collect());
+        .run(pipeline.places(kernel.thread()).into_iter().map(|place| tile.start(place, length)).collect());
     let places = pipeline.places(kernel.fresh_thread(threads));
     // A few rows at a time, so that the operands of the work after the sum fit in registers.
     for sums in places.into_iter().zip(sums).collect_vec().chunks(32 / length) {
@@ -143,60 +143,65 @@ impl<'k> Pipeline<'k> {
         }
     }
 
-    /// Brings a step's tiles through registers, if there is such a step. `meanwhile` runs while they are loading.
-    fn bring<T>(&self, number: Int<'k>, steps: Int<'k>, meanwhile: impl FnOnce() -> T) -> T {
-        let (kernel, exists, step) = (self.tile.kernel, number.is_below(steps), self.step(number));
+    /// Brings a step's tiles through registers to their place for step `place`, if the step `exists`.
+    /// `meanwhile` runs while they are loading.
+    fn bring<T>(&self, [number, place]: [Int<'k>; 2], exists: Value, meanwhile: impl FnOnce() -> T) -> T {
+        let (kernel, step) = (self.tile.kernel, self.step(number));
         let sides = self.stagings.iter().enumerate().filter(|(_, staging)| staging.copied.is_none());
         let fetched = kernel
             .values_when(exists, || sides.clone().flat_map(|(_, staging)| staging.fetch(&step)).collect());
+        kernel.keep_order();
         let result = meanwhile();
         kernel.when(exists, || {
             let mut fetched = fetched.into_iter();
-            sides.for_each(|(side, staging)| staging.deposit(&step, &mut fetched, self.start(number, side)));
+            sides.for_each(|(side, staging)| staging.deposit(&step, &mut fetched, self.start(place, side)));
         });
         result
     }
 
+    /// One step, and the loads of those that follow. With `repeats_last`, a step after the last is the last again.
+    fn advance(&self, [number, steps]: [Int<'k>; 2], sums: &[Value], repeats_last: bool) -> Vec<Value> {
+        let (kernel, next) = (self.tile.kernel, number + 1);
+        if self.stages == COPIED_STAGES {
+            let pending = kernel.word(self.stages - 2).value;
+            kernel.builder.intrinsic("llvm.nvvm.cp.async.wait.group", kernel.void(), &[pending]);
+        }
+        // This step's tiles are complete, and no wave still reads those of the one before.
+        kernel.barrier();
+        self.start_copies(number + (self.stages - 1), steps);
+        let (brought, exists) =
+            if repeats_last { (next.min(steps - 1), kernel.all([])) } else { (next, next.is_below(steps)) };
+        self.bring([brought, next], exists, || self.multiply(number, sums))
+    }
+
     /// The sums after all the steps.
-    fn run(&self, seeds: Vec<Value>) -> Vec<Value> {
+    fn run(&self, starts: Vec<Value>) -> Vec<Value> {
         let (kernel, unit) = (self.tile.kernel, &self.tile.product.unit);
         let count: Formula = self.summed_axes().into_iter().map(|(_, count)| count).product();
-        let steps = kernel.computed(count.clone()).narrow();
-        let word = |value: usize| kernel.int(value).narrow();
-        (0..self.stages - 1).for_each(|number| self.start_copies(word(number), steps));
-        self.bring(word(0), steps, || ());
-        let body = |number: Int<'k>, sums: &[Value]| {
-            if self.stages == COPIED_STAGES {
-                let pending = word(self.stages - 2).value;
-                kernel.builder.intrinsic("llvm.nvvm.cp.async.wait.group", kernel.void(), &[pending]);
-            }
-            // This step's tiles are complete, and no wave still reads those of the one before.
-            kernel.barrier();
-            self.start_copies(number + (self.stages - 1), steps);
-            self.bring(number + 1, steps, || self.multiply(number, sums))
-        };
-        let seeds = seeds.into_iter().map(|seed| unit.pack(kernel, seed)).collect_vec();
-        // Outside the loop, the first instructions can take the seeds' signs and constants as modifiers.
-        let peeled = usize::from(unit.has_modifiers());
-        let mut sums = seeds;
-        if peeled > 0 {
+        let (first, steps) = (kernel.word(0), kernel.computed(count.clone()).narrow());
+        (0..self.stages - 1).for_each(|number| self.start_copies(kernel.word(number), steps));
+        self.bring([first; 2], first.is_below(steps), || ());
+        let mut sums = starts.into_iter().map(|start| unit.pack(kernel, start)).collect_vec();
+        // On AMD the first step stands apart. Its instructions can then take the seeds' signs and constants as
+        // modifiers, and the loop needs no branch, round which LLVM would copy the sums.
+        let is_peeled = kernel.gpu.vendor() == Vendor::Amd;
+        if is_peeled {
             // A sum of nothing multiplies one tile of zeros.
             kernel.when(steps.is_below(1), || {
-                self.stagings.iter().enumerate().for_each(|(side, staging)| {
-                    staging.clear(self.start(word(0), side));
-                })
+                (0..2).for_each(|side| self.stagings[side].clear(self.start(first, side)))
             });
-            sums = body(word(0), &sums);
+            sums = self.advance([first, steps], &sums, false);
         }
-        if count.apply(Operator::Sub, peeled).constant() != Some(0) {
-            sums = kernel.repeat([word(peeled), steps, word(1)], &sums, body);
+        if (count - usize::from(is_peeled)).constant() != Some(0) {
+            let range = [kernel.word(is_peeled.into()), steps, kernel.word(1)];
+            sums = kernel.repeat(range, &sums, |number, sums| self.advance([number, steps], sums, is_peeled));
         }
         sums.into_iter().map(|sum| unit.unpack(kernel, sum)).collect()
     }
 
     fn multiply(&self, step: Int<'k>, sums: &[Value]) -> Vec<Value> {
         let (kernel, Product { unit, sum, .. }) = (self.tile.kernel, self.tile.product);
-        let (mut sums, subtracts) = (sums.to_vec(), sum.is_negated && !self.tile.is_flipped);
+        let (mut sums, subtracts) = (sums.to_vec(), sum.is_negated && unit.has_modifiers());
         let (corner, [rows, columns]) =
             (self.corner(kernel.thread()), [0, 1].map(|side| self.fragments(side)));
         let runs = sums.len() / (rows.len() * columns.len());
@@ -210,11 +215,15 @@ impl<'k> Pipeline<'k> {
                 unit.load(kernel, side, shared, &address)
             };
             let columns = columns.iter().map(|&first| load(1, first)).collect_vec();
-            for (&first, sums) in rows.iter().zip(sums.chunks_mut(runs * columns.len())) {
-                let row = load(0, first);
+            let mut rows = rows.iter().map(|&first| load(0, first));
+            let mut next = rows.next();
+            for sums in sums.chunks_mut(runs * columns.len()) {
+                // The next row loads while this one is multiplied. Any more would not fit in RDNA3's registers.
+                let row = std::mem::replace(&mut next, rows.next()).expect("each row has its sums");
                 for (&column, sums) in columns.iter().zip(sums.chunks_mut(runs)) {
                     unit.multiply(kernel, [row, column], sums, subtracts);
                 }
+                kernel.keep_order();
             }
         }
         sums

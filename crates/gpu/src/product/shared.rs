@@ -42,7 +42,7 @@ impl SharedTile {
     /// The address of an element of the tile at `start`.
     pub fn address<'k>(self, kernel: &'k Kernel, start: Int<'k>, Spot { own, fixed }: Spot<'k>) -> Value {
         if self.is_padded {
-            let fixed = self.offset(fixed.map(|fixed| kernel.int(fixed).narrow()));
+            let fixed = self.offset(fixed.map(|fixed| kernel.word(fixed)));
             return kernel.builder.offset(kernel.shared(start + self.offset(own)), fixed.value);
         }
         kernel.shared(start + self.offset([own[0] + fixed[0], own[1] + fixed[1]]))

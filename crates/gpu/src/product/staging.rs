@@ -40,8 +40,8 @@ pub struct Step<'k> {
 /// Where a run of a factor is read.
 struct Site<'k> {
     point: Vec<Int<'k>>,
-    /// A point before it, which is the same in every thread.
-    anchor: Vec<Int<'k>>,
+    /// A point before it, which is the same in every thread: this one, moved by some rows and some depth.
+    anchor: (Vec<Int<'k>>, [usize; 2]),
     /// Whether it is within the sum, where that is in doubt.
     is_inside: Option<Value>,
 }
@@ -98,8 +98,9 @@ impl<'k> Staging<'k> {
         let (product, bytes) = (self.tile.product, self.shared.element.bytes());
         let axes = [(product.sides[self.side], self.shared.rows), (product.depth, DEPTH_BYTES / bytes)];
         let locate = |first: usize| {
-            let mut site = Site { point: step.point.clone(), anchor: step.point.clone(), is_inside: None };
-            site.anchor[product.depth] = self.kernel().int(0);
+            let mut site =
+                Site { point: step.point.clone(), anchor: (step.point.clone(), [0; 2]), is_inside: None };
+            site.anchor.0[product.depth] = self.kernel().int(0);
             for (number, (axis, size)) in axes.into_iter().enumerate() {
                 let (first, length) = if axis == self.run.axis { (first, self.run.length) } else { (0, 1) };
                 let (own, fixed) = (chunk.own[number], chunk.fixed[number] + first);
@@ -111,7 +112,7 @@ impl<'k> Staging<'k> {
                         self.tile.step(&mut site.point, axis, own.wide() + fixed, [size, length]);
                 }
                 if site.is_inside.is_none() {
-                    site.anchor[axis] = site.anchor[axis] + fixed;
+                    site.anchor.1[number] = fixed;
                 }
             }
             site
@@ -139,7 +140,7 @@ impl<'k> Staging<'k> {
         let (kernel, builder) = (self.kernel(), &self.kernel().builder);
         for &chunk in &self.chunks {
             let Site { point, is_inside, .. } = self.sites(step, chunk).remove(0);
-            let [all, none] = [VECTOR_BYTES, 0].map(|bytes| kernel.int(bytes).narrow().value);
+            let [all, none] = [VECTOR_BYTES, 0].map(|bytes| kernel.word(bytes).value);
             let taken = is_inside.map(|is_inside| builder.select(is_inside, all, none));
             let name =
                 format!("llvm.nvvm.cp.async.cg.shared.global.16{}", if taken.is_some() { ".s" } else { "" });
@@ -169,12 +170,22 @@ impl<'k> Staging<'k> {
 
     /// Starts the loads of a step's tile. Nothing waits for them until [`Staging::deposit`].
     pub fn fetch(&self, step: &Step<'k>) -> Vec<Value> {
-        let (kernel, leaves) = (self.kernel(), self.leaves());
+        let (kernel, product, leaves) = (self.kernel(), self.tile.product, self.leaves());
         let fetch = |site: &Site<'k>, leaf: &Expr| match leaf {
             Expr::Read(read) if self.is_anchored(read) => {
-                kernel.load_at(read, &site.point, self.run, &|point| {
-                    kernel.anchored_address(read, &site.anchor, point)
-                })
+                let [mut anchor, mut base] = [(); 2].map(|()| site.anchor.0.clone());
+                for (axis, by) in [product.sides[self.side], product.depth].into_iter().zip(site.anchor.1) {
+                    anchor[axis] = anchor[axis] + by;
+                    // LLVM would move a constant to the end of the address, where it takes vector additions.
+                    base[axis] = base[axis] + kernel.hidden(by);
+                }
+                let address = |point: &[Int<'k>]| {
+                    kernel.builder.offset(
+                        kernel.address(read, &base),
+                        kernel.distance(read, &anchor, point).wide().value,
+                    )
+                };
+                kernel.load_at(read, &site.point, self.run, &address)
             }
             _ => kernel.leaf(leaf, &site.point, self.run),
         };

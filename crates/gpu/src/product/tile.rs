@@ -25,8 +25,6 @@ pub struct Tile<'k> {
     pub size: [usize; 2],
     /// Its first element, along each axis of the stage.
     pub origin: Vec<Int<'k>>,
-    /// The sums are kept with the opposite sign, for instructions that cannot subtract.
-    pub is_flipped: bool,
 }
 
 impl Product {
@@ -52,13 +50,7 @@ impl Product {
 
 impl<'k> Tile<'k> {
     /// The tile of this number, a 32-bit integer.
-    pub fn new(
-        kernel: &'k Kernel,
-        product: &'k Product,
-        size: [usize; 2],
-        number: Int<'k>,
-        can_subtract: bool,
-    ) -> Self {
+    pub fn new(kernel: &'k Kernel, product: &'k Product, size: [usize; 2], number: Int<'k>) -> Self {
         let [rows, columns] = product.tiles_along(size).map(|count| kernel.computed(count).narrow());
         let mut origin = vec![kernel.int(0); product.stage.extents.len()];
         let batch = product.batch_axes();
@@ -75,7 +67,7 @@ impl<'k> Tile<'k> {
         for (side, position) in [first + rest % height, rest / height].into_iter().enumerate() {
             origin[product.sides[side]] = position.wide() * size[side];
         }
-        Self { kernel, product, size, origin, is_flipped: product.sum.is_negated && !can_subtract }
+        Self { kernel, product, size, origin }
     }
 
     /// Moves `point` along an axis whose tiles are `size` long. Where that could pass the end it stops at the
@@ -110,17 +102,22 @@ impl<'k> Tile<'k> {
         (run, (0..length).step_by(run.length).map(locate).collect())
     }
 
-    /// What the sums of `length` neighbours start from, in the unit's type.
-    pub fn seed(&self, place: Place<'k>, length: usize) -> Value {
-        let (kernel, sum) = (self.kernel, &self.product.sum);
-        let element = self.product.unit.accumulator();
-        let Some(seed) = &sum.seed else { return kernel.splat(element, 0, length) };
+    /// The sum's seed along a run, in the unit's type.
+    fn seed(&self, point: &[Int<'k>], run: Run) -> Value {
+        let (kernel, Product { sum, unit, .. }) = (self.kernel, self.product);
+        let Some(seed) = &sum.seed else { return kernel.splat(unit.accumulator(), 0, run.length) };
+        let seed = kernel.evaluate(seed, run.length, &mut |leaf| kernel.leaf(leaf, point, run));
+        kernel.convert(seed, sum.element, unit.accumulator())
+    }
+
+    /// What the sums of `length` neighbours start from. A unit with modifiers takes the seed and the sign at no cost.
+    /// For the others they are left to [`Tile::finish`], which keeps their addresses out of the main loop.
+    pub fn start(&self, place: Place<'k>, length: usize) -> Value {
+        if !self.product.unit.has_modifiers() {
+            return self.kernel.splat(self.product.unit.accumulator(), 0, length);
+        }
         let (run, points) = self.runs(place, length);
-        let part = |(point, _): &(Vec<Int<'k>>, _)| {
-            kernel.evaluate(seed, run.length, &mut |leaf| kernel.leaf(leaf, point, run))
-        };
-        let seed = kernel.convert(kernel.join(&points.iter().map(part).collect_vec()), sum.element, element);
-        if self.is_flipped { kernel.apply(&Op::Neg, element, &[seed]) } else { seed }
+        self.kernel.join(&points.iter().map(|(point, _)| self.seed(point, run)).collect_vec())
     }
 
     /// Does the work after the sums, each of `length` neighbours, and stores the results. All the loads come first,
@@ -128,16 +125,15 @@ impl<'k> Tile<'k> {
     pub fn finish(&self, sums: &[(Place<'k>, Value)], length: usize) {
         let (kernel, Product { stage, sum, unit, .. }) = (self.kernel, self.product);
         let (element, mut results) = (unit.accumulator(), vec![]);
-        for &(place, mut total) in sums {
-            if self.is_flipped {
-                // Unlike a negation, this leaves a zero positive.
-                total = kernel.apply(&Op::Sub, element, &[total.ty().zero(), total]);
-            }
+        for &(place, totals) in sums {
             let (run, points) = self.runs(place, length);
-            let parts = kernel.split(kernel.convert(total, element, sum.element), run.length);
-            for ((point, is_inside), part) in points.into_iter().zip(parts) {
+            for ((point, is_inside), mut total) in points.into_iter().zip(kernel.split(totals, run.length)) {
+                if !unit.has_modifiers() && (sum.seed.is_some() || sum.is_negated) {
+                    let op = if sum.is_negated { Op::Sub } else { Op::Add };
+                    total = kernel.apply(&op, element, &[self.seed(&point, run), total]);
+                }
                 let value = kernel.evaluate(&stage.value, run.length, &mut |leaf| match leaf {
-                    Expr::Sum(_) => part,
+                    Expr::Sum(_) => kernel.convert(total, element, sum.element),
                     _ => kernel.leaf(leaf, &point, run),
                 });
                 results.push((point, run, is_inside, value));

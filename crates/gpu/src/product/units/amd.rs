@@ -83,10 +83,7 @@ impl Unit for Wmma {
         let row = if side == 1 { lane % 2 * 8 + lane % 16 / 2 } else { lane % 16 };
         let length = VECTOR_BYTES / bytes;
         kernel.join(
-            &(0..16)
-                .step_by(length)
-                .map(|depth| load([row, kernel.int(0).narrow()], depth, length))
-                .collect_vec(),
+            &(0..16).step_by(length).map(|depth| load([row, kernel.word(0)], depth, length)).collect_vec(),
         )
     }
 

@@ -43,7 +43,7 @@ impl Unit for Multiply {
         let row = self.places(kernel.thread() % WAVE)[0][side];
         kernel.builder.load(
             kernel.ty(self.element, self.shape()[2]),
-            address([row, kernel.int(0).narrow()], 0),
+            address([row, kernel.word(0)], 0),
             VECTOR_BYTES,
         )
     }
