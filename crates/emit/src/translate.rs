@@ -134,6 +134,12 @@ impl Translator<'_> {
                 );
                 return None;
             }
+            Inst::Prefetch(_) => {
+                // For reading, into the second cache, of data.
+                let [access, locality, kind] = [0, 2, 1].map(|flag| builder.context.int(32).constant(flag));
+                builder.intrinsic("llvm.prefetch", result, &[operands[0], access, locality, kind]);
+                return None;
+            }
             Inst::Workers(_) => threads::workers(builder, operands[0]),
             Inst::Fork(_) => {
                 let code = &self.kernel.code[self.values.len()..];

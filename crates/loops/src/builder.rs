@@ -29,6 +29,8 @@ const ALIGNED: Facts = Facts { granule: SCRATCH_ALIGNMENT, base_alignment: SCRAT
 pub struct Block {
     pub start: Value,
     pub size: Value,
+    /// The start in the iteration after this one.
+    pub next: Value,
     /// The size of a whole block.
     pub most: usize,
 }
@@ -115,7 +117,7 @@ impl Builder {
                 Add => a.wrapping_add(b),
                 Sub => a.wrapping_sub(b),
                 Mul => a.wrapping_mul(b),
-                Div => a / b,
+                Div => a.checked_div(b).unwrap_or(0),
                 Max => a.max(b),
                 Min => a.min(b),
                 Or => a | b,
@@ -148,6 +150,10 @@ impl Builder {
     /// What an extent is taken to be when costs are compared.
     pub fn expected(&self, extent: Extent) -> usize {
         Cut::depth_of(extent).map_or(extent.expected(), |depth| self.blocks[depth].most)
+    }
+
+    pub fn prefetch(&mut self, address: Value) {
+        self.push(Inst::Prefetch(address), Ty::Void, UNKNOWN);
     }
 
     pub fn workers(&mut self, operations: Value) -> Value {

@@ -106,6 +106,8 @@ pub enum Inst {
     LoadRepeated(Access),
     /// Stores the leading lanes of a vector.
     Store(Access, Value),
+    /// Asks for the line at an address, which may be any, to be brought near.
+    Prefetch(Value),
     /// Picks lanes from two vectors, which may differ in length.
     Shuffle([Value; 2], Mask),
     /// Zero in every lane.
@@ -166,6 +168,7 @@ impl Inst {
             | Self::Join
             | Self::End => SmallVec::new(),
             Self::Scratch(value)
+            | Self::Prefetch(value)
             | Self::Workers(value)
             | Self::Spread(value)
             | Self::IndexFrom(value)
@@ -222,7 +225,13 @@ impl Kernel {
         for (position, (inst, _)) in self.code.iter().enumerate().rev() {
             counts[position] += u32::from(matches!(
                 inst,
-                Inst::Store(..) | Inst::Loop { .. } | Inst::Yield(_) | Inst::End | Inst::Fork(_) | Inst::Join
+                Inst::Store(..)
+                    | Inst::Loop { .. }
+                    | Inst::Yield(_)
+                    | Inst::End
+                    | Inst::Prefetch(_)
+                    | Inst::Fork(_)
+                    | Inst::Join
             ));
             if counts[position] > 0 {
                 inst.operands().iter().for_each(|operand| counts[operand.index()] += 1);

@@ -237,6 +237,23 @@ impl Stage {
         Self::new(to, shape, Expr::Read(Read::whole(from, shape.len())))
     }
 
+    /// The number of terms in one of its sums.
+    pub fn terms(&self, sum: &Sum) -> usize {
+        sum.axes.iter().map(|&axis| self.expected_extent(Some(axis))).fold(1, usize::saturating_mul)
+    }
+
+    /// The operations that it takes on single elements. A copy takes one for each.
+    pub fn operations(&self) -> usize {
+        let count = |part: &Expr| match part {
+            Expr::Apply(..) => 1,
+            Expr::Sum(sum) => self.terms(sum),
+Expr::Linear(linear) => 2 * self.expected_extent(Some(linear.axes[0])),
+_ => 0,
+        };
+        let each = self.value.parts().into_iter().map(count).fold(0, usize::saturating_add).max(1);
+        (0..self.rank).map(|axis| self.expected_extent(Some(axis))).fold(each, usize::saturating_mul)
+    }
+
     /// The element that is written.
     pub fn written(&self) -> Read {
         let index = self.corner.clone().unwrap_or_else(|| Index::identity(self.rank));

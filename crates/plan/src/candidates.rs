@@ -60,26 +60,9 @@ pub fn fastest_axis(read: &Read, buffers: &[Buffer], extents: &[Extent]) -> Opti
     axes_by_speed(read, buffers, extents).first().copied()
 }
 
-fn terms(stage: &Stage, sum: &Sum) -> usize {
-    sum.axes.iter().map(|&axis| stage.expected_extent(Some(axis))).fold(1, usize::saturating_mul)
-}
-
-/// The operations per element of the output.
-fn operations(stage: &Stage) -> usize {
-    let count = |part: &Expr| match part {
-        Expr::Read(_) | Expr::Constant(..) | Expr::Position => 0,
-        Expr::Apply(..) => 1,
-        Expr::Sum(sum) => terms(stage, sum),
-        Expr::Linear(linear) => 2 * stage.expected_extent(Some(linear.axes[0])),
-    };
-    stage.value.parts().into_iter().map(count).fold(0, usize::saturating_add).max(1)
-}
-
 /// The vector operations of a stage, were every lane used.
 pub fn work(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
-    let elements =
-        (0..stage.rank).map(|axis| stage.expected_extent(Some(axis))).fold(1, usize::saturating_mul);
-    elements.saturating_mul(operations(stage)).div_ceil(lanes_of(stage, buffers, machine))
+    stage.operations().div_ceil(lanes_of(stage, buffers, machine))
 }
 
 /// Whether a stage is small enough to do without loops.
@@ -124,7 +107,7 @@ pub fn candidates(stage: &Stage, buffers: &[Buffer], target: Target, must_unroll
 
 fn is_uncached(stage: &Stage, schedule: &Schedule, element: Element) -> bool {
     let column_bytes = stage.expected_extent(schedule.row_axis) * element.bytes();
-    stage.value.sums().any(|sum| column_bytes.saturating_mul(terms(stage, sum)) > MAX_UNPACKED_BYTES)
+    stage.value.sums().any(|sum| column_bytes.saturating_mul(stage.terms(sum)) > MAX_UNPACKED_BYTES)
 }
 
 /// The schedule with no loops over its sums, if the code stays small. That is a little faster whatever the
@@ -134,9 +117,9 @@ pub fn with_sums_written_out(stage: &Stage, schedule: Schedule) -> Schedule {
     let kinds =
         rows.into_iter().cartesian_product(schedule.column_runs(stage.expected_extent(schedule.column_axis)));
     let vectors: usize = kinds.map(|((height, _), (width, _))| schedule.cover.count(height, width)).sum();
-    let all_terms = stage.value.sums().map(|sum| terms(stage, sum)).fold(0, usize::saturating_add);
+    let all_terms = stage.value.sums().map(|sum| stage.terms(sum)).fold(0, usize::saturating_add);
     let is_fixed = stage.extents.iter().all(|extent| extent.fixed().is_some());
-    match stage.value.sums().map(|sum| terms(stage, sum)).max() {
+    match stage.value.sums().map(|sum| stage.terms(sum)).max() {
         Some(depth)
             if is_fixed && !schedule.is_dot && all_terms.saturating_mul(vectors) <= MAX_WRITTEN_OUT_SUMS =>
         {
@@ -152,7 +135,7 @@ pub fn variations(stage: &Stage, schedule: Schedule) -> Vec<Schedule> {
         return vec![];
     }
     let mut found = vec![];
-    let longest = stage.value.sums().map(|sum| terms(stage, sum)).max().unwrap_or(0);
+    let longest = stage.value.sums().map(|sum| stage.terms(sum)).max().unwrap_or(0);
     let vectors = schedule.cover.count(schedule.rows, schedule.columns);
     if stage.value.sums().any(|sum| sum.freedom.reorder) && vectors < SUMS_IN_FLIGHT {
         let counts =
@@ -200,7 +183,9 @@ impl Lister<'_> {
         let Schedule { row_axis, rows, cover, .. } = *schedule;
         let is_one_row = self.is_fixed(row_axis) && rows >= self.extent(row_axis);
         let is_even = self.is_fixed(row_axis) || rows.div_ceil(cover.group).is_power_of_two();
-        is_even && (!self.stage.advice.packs_block || is_one_row || cover.group == cover.width)
+        // Panels come from the second cache, which is too slow for taller tiles.
+        let suits_panels = (is_one_row || cover.group == cover.width) && rows <= 4 * cover.width;
+        is_even && (!self.stage.advice.packs_block || suits_panels)
     }
 
     /// The axis of the stage along which the elements of an operand are adjacent.
@@ -317,7 +302,7 @@ impl Lister<'_> {
         let suits = |sum: &Sum| {
             let is_adjacent =
                 |factor: &Expr| self.fastest_axis(factor).is_none_or(|axis| Some(&axis) == sum.axes.last());
-            sum.freedom.reorder && terms(self.stage, sum) > 1 && sum.factors.iter().all(is_adjacent)
+            sum.freedom.reorder && self.stage.terms(sum) > 1 && sum.factors.iter().all(is_adjacent)
         };
         if self.lanes == 1 || self.stage.advice.row_axis.is_some() || !self.stage.value.sums().any(suits) {
             return None;
@@ -363,8 +348,8 @@ impl Lister<'_> {
         };
         let others = (0..self.stage.rank).filter(|&axis| ![row_axis, column_axis].contains(&Some(axis)));
         let repeats: f32 = others.map(|axis| self.extent(Some(axis)) as f32).product();
-        let sum_terms: usize = self.stage.value.sums().map(|sum| terms(self.stage, sum)).sum();
-        let longest = self.stage.value.sums().map(|sum| terms(self.stage, sum)).max().unwrap_or(0);
+        let sum_terms: usize = self.stage.value.sums().map(|sum| self.stage.terms(sum)).sum();
+        let longest = self.stage.value.sums().map(|sum| self.stage.terms(sum)).max().unwrap_or(0);
         let per_tile =
             if schedule.is_dot { schedule.rows } else { cover.count(schedule.rows, schedule.columns) };
         let steps = if schedule.is_dot { longest.div_ceil(cover.width) } else { longest };

@@ -1,6 +1,6 @@
 //! Opens and closes the loops that stages share.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::view::{extent_value, largest_value};
 use crate::builder::{Block, Builder};
@@ -11,8 +11,8 @@ use crate::{Cut, Expr, Loop, Stage};
 pub struct OpenLoop {
     pub id: usize,
     counter: Value,
-    /// The depth of its first cut.
-    depth: usize,
+    /// The blocks of the loops around it.
+    outer: Vec<Block>,
     /// Where its threads start.
     fork: Option<Value>,
 }
@@ -30,30 +30,54 @@ impl OpenLoop {
             [first, count] = [Share::First, Share::Count].map(|part| builder.share(part));
         }
         let worker = fork.map(|_| builder.share(Share::Worker));
-        let (counter, depth) = (builder.begin_loop(count, expected, &mut []), builder.blocks.len());
-        let mut left = builder.arithmetic(IndexOp::Add, counter, first);
-        for (position, cut) in own.cuts.iter().enumerate().rev() {
-            let mut number = left;
-            if position > 0 {
-                left = builder.arithmetic(IndexOp::Div, left, counts[position]);
-                let whole = builder.arithmetic(IndexOp::Mul, left, counts[position]);
-                number = builder.arithmetic(IndexOp::Sub, number, whole);
-            }
-            let start = builder.arithmetic_with(IndexOp::Mul, number, cut.size);
-            let rest = builder.arithmetic(IndexOp::Sub, extents[position], start);
-            let size = builder.arithmetic_with(IndexOp::Min, rest, cut.size);
-            builder.blocks.insert(depth, Block { start, size, most: cut.size });
+        let counter = builder.begin_loop(count, expected, &mut []);
+        let number = builder.arithmetic(IndexOp::Add, counter, first);
+        let following = builder.arithmetic_with(IndexOp::Add, number, 1);
+        let [(starts, _), (nexts, wraps)] = [(number, false), (following, !builder.blocks.is_empty())]
+            .map(|(number, may_wrap)| starts(builder, own, &counts, number, may_wrap));
+        // The outer blocks move on only after the last iteration.
+        let outer = builder.blocks.clone();
+        for (position, Block { start, next, .. }) in outer.iter().copied().enumerate() {
+            let step = builder.arithmetic(IndexOp::Sub, next, start);
+            let step = builder.arithmetic(IndexOp::Mul, step, wraps);
+            builder.blocks[position].next = builder.arithmetic(IndexOp::Add, start, step);
         }
-        (Self { id: own.id, counter, depth, fork }, worker)
+        for (cut, extent, start, next) in izip!(&own.cuts, extents, starts, nexts) {
+            let rest = builder.arithmetic(IndexOp::Sub, extent, start);
+            let size = builder.arithmetic_with(IndexOp::Min, rest, cut.size);
+            builder.blocks.push(Block { start, size, next, most: cut.size });
+        }
+        (Self { id: own.id, counter, outer, fork }, worker)
     }
 
     pub fn close(self, builder: &mut Builder) {
-        builder.blocks.truncate(self.depth);
+        builder.blocks = self.outer;
         builder.end_loop(self.counter, &mut []);
         if let Some(fork) = self.fork {
             builder.join(fork);
         }
     }
+}
+
+/// Where each block starts in the iteration of this number, and how often the loop has wrapped round by then.
+fn starts(
+    builder: &mut Builder,
+    own: &Loop,
+    counts: &[Value],
+    mut number: Value,
+    may_wrap: bool,
+) -> (Vec<Value>, Value) {
+    let (mut starts, mut wraps) = (vec![], number);
+    for (position, (cut, &count)) in own.cuts.iter().zip(counts).enumerate().rev() {
+        wraps = builder.arithmetic(IndexOp::Div, number, count);
+        if position > 0 || may_wrap {
+            let whole = builder.arithmetic(IndexOp::Mul, wraps, count);
+            number = builder.arithmetic(IndexOp::Sub, number, whole);
+        }
+        starts.insert(0, builder.arithmetic_with(IndexOp::Mul, number, cut.size));
+        number = wraps;
+    }
+    (starts, wraps)
 }
 
 fn blocks(builder: &mut Builder, extent: Value, cut: &Cut) -> Value {

@@ -6,6 +6,7 @@ mod linear;
 mod nest;
 mod pack;
 mod pick;
+mod prefetch;
 mod registers;
 
 mod scatter;
@@ -22,11 +23,12 @@ use crate::builder::{Block, Builder};
 use crate::code::{IndexOp, Kernel, SCRATCH_ALIGNMENT, Ty, Value};
 use crate::{
     Assembly, Buffer, Contents, Detour, Estimate, Layout, Machine, Nest, Packing, Place, Plan, Read, Role,
-    Schedule, Shifts, Stage,
+    Schedule, Shifts, Stage, Step,
 };
 use blocks::OpenLoop;
 use nest::Job;
 use pack::{Packed, plan_panels};
+use prefetch::{Prefetcher, Stream};
 use registers::{Registers, assemble};
 use scratch::{Request, Scratch};
 pub use tile::Choices;
@@ -57,10 +59,18 @@ pub fn lower(plan: &Plan) -> Kernel {
     let detours = plan.detours.iter().zip(are_taken);
     let detours =
         detours.map(|(detour, is_taken)| (lowering.start_detour(detour, is_taken), is_taken)).collect_vec();
-    for (step, request) in plan.steps.iter().zip(panels) {
-        lowering.enter(&step.stage.nest);
-        let space = request.and_then(|request| lowering.scratch.pointers[request]);
-        lowering.stage(&step.stage, step.schedule, space);
+    let mut panels = panels.into_iter();
+    for steps in plan.steps.chunk_by(|a, b| a.stage.nest == b.stage.nest) {
+        lowering.enter(&steps[0].stage.nest);
+        let streams = lowering.streams(steps);
+        let (total, mut done) = (steps.iter().map(|step| step.stage.operations() as f64).sum::<f64>(), 0.0);
+        for Step { stage, schedule } in steps {
+            let space = panels.next().flatten().and_then(|request| lowering.scratch.pointers[request]);
+            let part = done..done + stage.operations() as f64 / total;
+            done = part.end;
+            let prefetcher = Prefetcher::new(&mut lowering.builder, &streams, part, stage, schedule);
+            lowering.stage(stage, *schedule, space, prefetcher);
+        }
     }
     lowering.enter(&Nest::default());
     for (detour, (output, is_taken)) in plan.detours.iter().zip(detours) {
@@ -96,7 +106,7 @@ pub fn try_stage(
     let mut lowering = Lowering::new(machine, symbols, buffers);
     for cut in stage.nest.cuts() {
         let (start, size) = (lowering.builder.index(0), lowering.builder.parameter(Ty::Index, 1));
-        lowering.builder.blocks.push(Block { start, size, most: cut.size });
+        lowering.builder.blocks.push(Block { start, size, next: start, most: cut.size });
     }
     let memory = Place::Memory { alignment: SCRATCH_ALIGNMENT, address_space: 0 };
     for buffer in stage.value.reads().map(|read| read.buffer).unique() {
@@ -108,7 +118,7 @@ pub fn try_stage(
     }
     let panel = (schedule.packing != Packing::None || stage.has_workspace())
         .then(|| lowering.builder.parameter(Ty::Pointer(0), SCRATCH_ALIGNMENT));
-    let choices = lowering.stage(stage, schedule, panel);
+    let choices = lowering.stage(stage, schedule, panel, None);
     let mut contents = None;
     if let Some(Storage::Registers(results)) = lowering.storage[stage.output].clone() {
         let offsets =
@@ -271,6 +281,33 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// What `steps`, which share their loops, will touch in the next iteration of arrays too large for the cache.
+    fn streams(&mut self, steps: &[Step]) -> Vec<Stream> {
+        let current = self.builder.blocks.clone();
+        self.builder.blocks.iter_mut().for_each(|block| block.start = block.next);
+        let mut streams = vec![];
+        for Step { stage, .. } in steps {
+            for read in stage.value.reads().chain([&stage.written()]) {
+                let ty = &self.buffers[read.buffer].ty;
+                let bytes = ty
+                    .fixed_shape()
+                    .map(|shape| shape.into_iter().fold(ty.element.bytes(), usize::saturating_mul));
+                let is_large = bytes.is_none_or(|bytes| bytes > self.builder.machine.cache_bytes);
+                if is_large
+                    && read.index.iter().any(|index| index.shifts != Shifts::NONE)
+                    && std::env::var("NOPF").is_err()
+                {
+                    let view = self.view(read);
+                    streams.extend(
+                        Stream::new(&mut self.builder, &view, stage).filter(|new| !streams.contains(new)),
+                    );
+                }
+            }
+        }
+        self.builder.blocks = current;
+        streams
+    }
+
     fn pointer(&self, buffer: usize) -> Value {
         match self.storage[buffer] {
             Some(Storage::Memory(pointer)) => pointer,
@@ -311,13 +348,19 @@ impl<'a> Lowering<'a> {
         self.storage[output] = Some(Storage::Memory(real));
         self.layouts[output] = &self.buffers[output].home.layout;
         let branch = is_taken.map(|count| self.builder.begin_loop(count, 0, &mut []));
-        self.stage(&detour.copy.stage, detour.copy.schedule, None);
+        self.stage(&detour.copy.stage, detour.copy.schedule, None, None);
         if let Some(counter) = branch {
             self.builder.end_loop(counter, &mut []);
         }
     }
 
-    fn stage(&mut self, stage: &Stage, schedule: Schedule, space: Option<Value>) -> Choices {
+    fn stage(
+        &mut self,
+        stage: &Stage,
+        schedule: Schedule,
+        space: Option<Value>,
+        prefetcher: Option<Prefetcher>,
+    ) -> Choices {
         let value = stage.value.map(&mut |read| {
             let view = self.view(read);
             if let (Storage::Memory(pointer), Role::Temporary) =
@@ -352,6 +395,7 @@ impl<'a> Lowering<'a> {
             unrolled_axes: value.picks().flat_map(View::axes).collect(),
             masks_tail: false,
             tail: None,
+            prefetcher,
             choices: Choices::default(),
         };
         let results = match value.as_linear() {

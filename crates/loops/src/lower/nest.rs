@@ -4,6 +4,7 @@ use itertools::Itertools;
 use matforge_ir::Extent;
 
 use super::pack::Packed;
+use super::prefetch::Prefetcher;
 use super::registers::Registers;
 use super::scatter::scatter;
 use super::tile::Tiler;
@@ -33,6 +34,9 @@ impl Tiler<'_> {
         self.masks_tail = self.can_mask_tail(job, packed);
         let mut results = Registers::default();
         let mut tile = |tiler: &mut Self, rows: usize, columns: usize| {
+            if let Some(prefetcher) = &mut tiler.prefetcher {
+                prefetcher.step(tiler.builder);
+            }
             let value = packed.map(|packed| tiler.redirected(job.value, packed, rows));
             tiler.tile(
                 &Job { value: value.as_ref().unwrap_or(job.value), ..*job },
@@ -112,12 +116,12 @@ impl Tiler<'_> {
         let Some(axis) = axis else { return body(self, 1) };
         let mut repeat =
             |tiler: &mut Self, count: Value, expected: usize, start: Value, size: usize, origin: Origin| {
-                let counter = tiler.builder.begin_loop(count, expected, &mut []);
+                let counter = tiler.builder.begin_loop(count, expected, tile_number(&mut tiler.prefetcher));
                 let position = tiler.builder.arithmetic_with(IndexOp::Mul, counter, size);
                 let variable = Some(tiler.builder.arithmetic(IndexOp::Add, position, start));
                 tiler.origins[axis] = Origin { variable, ..origin };
                 body(tiler, size);
-                tiler.builder.end_loop(counter, &mut []);
+                tiler.builder.end_loop(counter, tile_number(&mut tiler.prefetcher));
             };
         let (extent, mut start) = (self.extents[axis], self.builder.index(0));
         let Extent::Fixed(extent) = extent else {
@@ -204,4 +208,9 @@ impl Tiler<'_> {
             scatter(self.builder, &own, &padding, width, assembly, &mut self.choices.scatter);
         }
     }
+}
+
+/// What the loops over tiles carry.
+fn tile_number(prefetcher: &mut Option<Prefetcher>) -> &mut [Value] {
+    prefetcher.as_mut().map_or(&mut [], |prefetcher| std::slice::from_mut(&mut prefetcher.tile))
 }

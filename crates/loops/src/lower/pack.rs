@@ -111,13 +111,14 @@ impl Tiler<'_> {
 
     /// Fills the panels: those of the current `rows`, or else all.
     pub fn pack(&mut self, value: &Expr<View>, packed: Packed, rows: Option<usize>) {
-        let outer = (self.schedule, self.choices);
+        let (outer, prefetcher) = ((self.schedule, self.choices), self.prefetcher.take());
         for sum in value.sums() {
             if let Some(panels) = packed.of(sum) {
                 self.pack_factor(&sum.factors[panels.side], panels, packed.space, rows);
                 (self.schedule, self.choices) = outer;
             }
         }
+        self.prefetcher = prefetcher;
     }
 
     fn pack_factor(&mut self, source: &Expr<View>, panels: &Panels, space: Value, rows: Option<usize>) {

@@ -5,6 +5,7 @@ use matforge_ir::{Element, Extent, Op};
 use smallvec::SmallVec;
 
 use super::gather::{Addresses, gather};
+use super::prefetch::Prefetcher;
 use super::registers::assemble;
 use super::view::{Key, Origin, Storage, View};
 use crate::builder::Builder;
@@ -36,6 +37,7 @@ pub struct Tiler<'a> {
     pub masks_tail: bool,
     /// The number of those rows, while their tile is computed.
     pub tail: Option<Value>,
+    pub prefetcher: Option<Prefetcher>,
     pub choices: Choices,
 }
 

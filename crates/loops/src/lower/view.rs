@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::registers::Registers;
 use crate::builder::Builder;
-use crate::code::{IndexOp, Value};
+use crate::code::{IndexOp, Ty, Value};
 use crate::schedule::Lane;
 use crate::{Cut, Index, Layout, Nest};
 
@@ -214,6 +214,24 @@ impl View {
         self.dimensions.iter().any(|dimension| Some(dimension.axis) == axis)
     }
 
+    /// The address of the first element, and each axis that moves with its stride in bytes, the fastest first.
+    pub fn start_and_strides(&self, builder: &mut Builder) -> Option<(Value, Vec<(usize, Value)>)> {
+        let Storage::Memory(pointer) = self.storage else { return None };
+        if builder.kernel.ty(pointer) != Ty::Pointer(0) {
+            return None;
+        }
+        let skipped = self.bytes(builder, Stride::Fixed(self.start));
+        let strides = self.dimensions.iter().map(|own| (own.axis, self.bytes(builder, own.stride))).collect();
+        Some((builder.offset(pointer, skipped), strides))
+    }
+
+    fn bytes(&self, builder: &mut Builder, stride: Stride) -> Value {
+        match stride {
+            Stride::Fixed(elements) => builder.index(elements * self.element.bytes() as i64),
+            Stride::Variable(bytes) => bytes,
+        }
+    }
+
     /// Whether the leading lanes of a vector along `axis` take one masked access, or need no mask.
     pub fn can_mask(&self, axis: usize) -> bool {
         match self.dimensions.iter().filter(|dimension| dimension.axis == axis).count() {
@@ -229,11 +247,9 @@ impl View {
         if let Storage::Memory(pointer) = &mut view.storage {
             for dimension in self.dimensions.iter().filter(|dimension| axes.contains(&dimension.axis)) {
                 if let Some(variable) = self.origin(origins, dimension.axis).variable {
-                    let stride = match dimension.stride {
-                        Stride::Fixed(elements) => builder.index(elements * self.element.bytes() as i64),
-                        Stride::Variable(bytes) => bytes,
-                    };
-                    view.table = None;
+view.table = None;
+                    let stride = self.bytes(builder, dimension.stride);
+
                     let bytes = builder.arithmetic(IndexOp::Mul, variable, stride);
                     *pointer = builder.offset(*pointer, bytes);
                 }

@@ -1,0 +1,135 @@
+//! Fetches the next block of a loop while the current one is computed.
+//!
+//! A block is read in a burst, when it is packed or first used, and the hardware would leave memory idle
+//! in between. So the lines of the next block are dealt out to the tiles of this one.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::view::View;
+use crate::builder::Builder;
+use crate::code::{IndexOp, Value};
+use crate::{Schedule, Stage};
+
+const LINE: usize = 64;
+/// The hardware keeps far enough ahead of smaller blocks.
+const MIN_BYTES: usize = 1024;
+/// More prefetches of one array in one tile become a loop.
+const MAX_WRITTEN_OUT: usize = 8;
+
+/// The next block of one array: runs of adjacent lines.
+#[derive(Clone, PartialEq)]
+pub struct Stream {
+    start: Value,
+    lines_per_run: usize,
+    /// The count and the distance in bytes of the runs along each further axis, the fastest first.
+    runs: Vec<(usize, Value)>,
+}
+
+impl Stream {
+    /// What `stage` touches through `view`, unless that is too small to matter or too large to keep.
+    pub fn new(builder: &mut Builder, view: &View, stage: &Stage) -> Option<Self> {
+        let (start, strides) = view.start_and_strides(builder)?;
+        let (mut run_bytes, mut runs) = (view.element.bytes(), vec![]);
+        for (axis, stride) in strides {
+            let count = stage.nest.largest(stage.extents[axis]).fixed()?;
+            match builder.kernel.constant(stride).and_then(|bytes| usize::try_from(bytes).ok()) {
+                _ if count == 1 => {}
+                Some(bytes) if runs.is_empty() && bytes <= run_bytes + LINE => {
+                    run_bytes += (count - 1) * bytes
+                }
+                _ => runs.push((count, stride)),
+            }
+        }
+        // A short run seldom starts on a line.
+        let stream =
+            Self { start, lines_per_run: run_bytes.div_ceil(LINE) + usize::from(!runs.is_empty()), runs };
+        (MIN_BYTES..=builder.machine.cache_bytes)
+            .contains(&stream.lines().saturating_mul(LINE))
+            .then_some(stream)
+    }
+
+    fn lines(&self) -> usize {
+        self.runs.iter().map(|&(count, _)| count).fold(self.lines_per_run, usize::saturating_mul)
+    }
+
+    fn address(&self, builder: &mut Builder, line: Value) -> Value {
+        let first = (self.lines_per_run, builder.index(LINE as i64));
+        let (mut address, mut left) = (self.start, line);
+        for (position, &(count, stride)) in [first].iter().chain(&self.runs).enumerate() {
+            let mut own = left;
+            if position < self.runs.len() {
+                left = builder.arithmetic_with(IndexOp::Div, own, count);
+                let whole = builder.arithmetic_with(IndexOp::Mul, left, count);
+                own = builder.arithmetic(IndexOp::Sub, own, whole);
+            }
+            let bytes = builder.arithmetic(IndexOp::Mul, own, stride);
+            address = builder.offset(address, bytes);
+        }
+        address
+    }
+}
+
+/// One stage's part of the fetching.
+pub struct Prefetcher {
+    /// Each stream, the lines that this stage fetches, and how many of them each tile does.
+    shares: Vec<(Stream, Range<usize>, usize)>,
+    /// The number of the current tile.
+    pub tile: Value,
+}
+
+impl Prefetcher {
+    /// `part` says which fraction of the loop's time the stage takes.
+    pub fn new(
+        builder: &mut Builder,
+        streams: &[Stream],
+        part: Range<f64>,
+        stage: &Stage,
+        schedule: &Schedule,
+    ) -> Option<Self> {
+        let tiles_along = |axis: usize| {
+            let extent = stage.expected_extent(Some(axis));
+            let runs = match Some(axis) {
+                own if own == schedule.row_axis => schedule.row_runs(extent),
+                own if own == schedule.column_axis => schedule.column_runs(extent),
+                _ => return extent,
+            };
+            runs.iter().map(|&(_, count)| count).sum()
+        };
+        let tiles = (0..stage.rank).map(tiles_along).fold(1, usize::saturating_mul).max(1);
+        let share = |stream: &Stream| {
+            let [first, end] =
+                [part.start, part.end].map(|part| (part * stream.lines() as f64).round() as usize);
+            (first < end).then(|| (stream.clone(), first..end, (end - first).div_ceil(tiles)))
+        };
+        let shares = streams.iter().filter_map(share).collect_vec();
+        (!shares.is_empty()).then(|| Self { shares, tile: builder.index(0) })
+    }
+
+    /// Fetches the lines of one tile.
+    pub fn step(&mut self, builder: &mut Builder) {
+        for (stream, lines, count) in &self.shares {
+            let done = builder.arithmetic_with(IndexOp::Mul, self.tile, *count);
+            let first = builder.arithmetic_with(IndexOp::Add, done, lines.start);
+            let first = builder.arithmetic_with(IndexOp::Min, first, lines.end.saturating_sub(*count));
+            let fetch = |builder: &mut Builder, number: Value| {
+                let line = builder.arithmetic(IndexOp::Add, first, number);
+                let address = stream.address(builder, line);
+                builder.prefetch(address);
+            };
+            if *count <= MAX_WRITTEN_OUT && stream.runs.is_empty() || *count == 1 {
+                for number in 0..*count {
+                    let number = builder.index(number as i64);
+                    fetch(builder, number);
+                }
+            } else {
+                let total = builder.index(*count as i64);
+                let counter = builder.begin_loop(total, *count, &mut []);
+                fetch(builder, counter);
+                builder.end_loop(counter, &mut []);
+            }
+        }
+        self.tile = builder.arithmetic_with(IndexOp::Add, self.tile, 1);
+    }
+}
