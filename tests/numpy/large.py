@@ -36,6 +36,9 @@ class Writer:
         layout = self.pick(["", "", "", "", " column_major", " strided"]) if len(shape) > 1 else ""
         return self.add(Variable(f"x{len(self.variables)}", element, tuple(shape), values, layout=layout))
 
+    def literal(self, shape):
+        return f"$array(${self.rng.integers(-1, 2, shape).tolist()}$, {self.element})$"
+
     def statement(self, expression, shape):
         scopes = [{each.name: each.values[trial] for each in self.variables} for trial in range(2)]
         values = [evaluate(expression, *pair) for pair in zip(self.trials, scopes, strict=True)]
@@ -72,14 +75,19 @@ def contraction(writer):
             for letter, size in zip(letters, [total // outer, outer], strict=False)
         }
 
-    def operand(letters):
+    def operand(letters, may_be_constant=False):
         letters, form = writer.shuffled(letters), writer.pick(["{}", "{}", "{}", "abs({})", "narrow"])
-        variable = writer.input([sizes[letter] for letter in letters], "i8" if form == "narrow" else None)
+        shape = [sizes[letter] for letter in letters]
+        if may_be_constant and len(shape) == 2 and all(isinstance(size, int) for size in shape):
+            return letters, writer.literal(shape)
+        variable = writer.input(shape, "i8" if form == "narrow" else None)
         return letters, f"{variable}.astype({writer.element})" if form == "narrow" else form.format(variable)
 
     def product():
         return writer.einsum(
-            [operand(batch + rows + summed), operand(batch + columns + summed)], result, sizes
+            [operand(batch + rows + summed), operand(batch + columns + summed, rng.random() < 0.7)],
+            result,
+            sizes,
         )
 
     result = writer.shuffled(batch + rows + columns)

@@ -167,7 +167,15 @@ impl Schedule {
         runs(extent, self.rows, self.cover.group)
     }
 
-    /// The same along the columns.
+    /// The tiles that an axis whose extent is known only at run time gets for this extent. The last may be one
+    /// whole vector under a mask.
+    pub(crate) fn run_time_row_runs(&self, extent: usize, masks_tail: bool) -> Runs {
+        let (left, group) = (extent % self.rows, self.cover.group);
+        let rest = if masks_tail { (group, (left % group).min(1)) } else { (1, left % group) };
+        Runs::from_iter([(self.rows, extent / self.rows), (group, left / group), rest])
+    }
+
+    /// The tiles along the columns.
     pub fn column_runs(&self, extent: usize) -> Runs {
         // The fewest columns that fill whole vectors.
         let filling = self.cover.width >> self.cover.group.trailing_zeros().min(self.cover.width.ilog2());

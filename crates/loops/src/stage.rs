@@ -247,8 +247,8 @@ impl Stage {
         let count = |part: &Expr| match part {
             Expr::Apply(..) => 1,
             Expr::Sum(sum) => self.terms(sum),
-Expr::Linear(linear) => 2 * self.expected_extent(Some(linear.axes[0])),
-_ => 0,
+            Expr::Linear(linear) => 2 * self.expected_extent(Some(linear.axes[0])),
+            _ => 0,
         };
         let each = self.value.parts().into_iter().map(count).fold(0, usize::saturating_add).max(1);
         (0..self.rank).map(|axis| self.expected_extent(Some(axis))).fold(each, usize::saturating_mul)

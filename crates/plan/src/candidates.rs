@@ -355,7 +355,12 @@ impl Lister<'_> {
         let steps = if schedule.is_dot { longest.div_ceil(cover.width) } else { longest };
 
         // An operand whose elements are not adjacent along the rows is transposed on the way in.
-        let is_across = |factor: &Expr| factor.depends_on(row_axis) && self.fastest_axis(factor) != row_axis;
+        let is_packed_now = |factor: &Expr| matches!(factor, Expr::Read(read) if matches!(self.buffers[read.buffer].role, Role::Constant(_)));
+        let is_across = |factor: &Expr| {
+            factor.depends_on(row_axis)
+                && self.fastest_axis(factor) != row_axis
+                && (self.is_tiny || !is_packed_now(factor))
+        };
         let transposes =
             !schedule.is_dot && self.stage.value.sums().any(|sum| sum.factors.iter().any(is_across));
         let element = self.buffers[self.stage.output].ty.element;

@@ -14,6 +14,7 @@ mod scratch;
 mod sum;
 mod tile;
 mod view;
+mod weights;
 
 use std::rc::Rc;
 
@@ -103,7 +104,7 @@ pub fn try_stage(
     stage: &Stage,
     schedule: Schedule,
 ) -> Trial {
-    let mut lowering = Lowering::new(machine, symbols, buffers);
+    let mut lowering = Lowering { is_trial: true, ..Lowering::new(machine, symbols, buffers) };
     for cut in stage.nest.cuts() {
         let (start, size) = (lowering.builder.index(0), lowering.builder.parameter(Ty::Index, 1));
         lowering.builder.blocks.push(Block { start, size, next: start, most: cut.size });
@@ -143,6 +144,8 @@ struct Lowering<'a> {
     /// The buffer that each of the first requests for scratch is for.
     temporaries: Vec<usize>,
     open: Vec<OpenLoop>,
+    /// The code is only priced.
+    is_trial: bool,
 }
 
 impl<'a> Lowering<'a> {
@@ -160,6 +163,7 @@ impl<'a> Lowering<'a> {
             scratch: Scratch::default(),
             temporaries: vec![],
             open: vec![],
+            is_trial: false,
         }
     }
 
@@ -250,7 +254,7 @@ impl<'a> Lowering<'a> {
                         step,
                         plan.buffers[step.stage.output].ty.element,
                     ),
-                    None => plan_panels(&mut self.builder, &step.stage, &step.schedule).1,
+                    None => plan_panels(&mut self.builder, &step.stage, &step.schedule, self.buffers).1,
                 };
                 requests.push(Request { bytes, steps: Some((position, position)) });
                 requests.len() - 1
@@ -283,6 +287,10 @@ impl<'a> Lowering<'a> {
 
     /// What `steps`, which share their loops, will touch in the next iteration of arrays too large for the cache.
     fn streams(&mut self, steps: &[Step]) -> Vec<Stream> {
+        // The hardware follows one stage that reads its operands evenly.
+        if matches!(steps, [only] if only.schedule.packing == Packing::None) {
+            return vec![];
+        }
         let current = self.builder.blocks.clone();
         self.builder.blocks.iter_mut().for_each(|block| block.start = block.next);
         let mut streams = vec![];
@@ -292,11 +300,10 @@ impl<'a> Lowering<'a> {
                 let bytes = ty
                     .fixed_shape()
                     .map(|shape| shape.into_iter().fold(ty.element.bytes(), usize::saturating_mul));
-                let is_large = bytes.is_none_or(|bytes| bytes > self.builder.machine.cache_bytes);
-                if is_large
-                    && read.index.iter().any(|index| index.shifts != Shifts::NONE)
-                    && std::env::var("NOPF").is_err()
-                {
+                let is_repacked = matches!(self.buffers[read.buffer].role, Role::Constant(_));
+                let is_large =
+                    !is_repacked && bytes.is_none_or(|bytes| bytes > self.builder.machine.cache_bytes);
+                if is_large && read.index.iter().any(|index| index.shifts != Shifts::NONE) {
                     let view = self.view(read);
                     streams.extend(
                         Stream::new(&mut self.builder, &view, stage).filter(|new| !streams.contains(new)),
@@ -385,7 +392,7 @@ impl<'a> Lowering<'a> {
             needs_real_lanes: stage.needs_real_lanes,
             is_isolated: has_sums && (!schedule.is_one_tile(stage) || stage.value.reads().any(reads_scratch)),
         };
-        let (panels, _) = plan_panels(&mut self.builder, stage, &schedule);
+        let (mut panels, _) = plan_panels(&mut self.builder, stage, &schedule, self.buffers);
         let mut tiler = Tiler {
             builder: &mut self.builder,
             schedule,
@@ -395,12 +402,28 @@ impl<'a> Lowering<'a> {
             unrolled_axes: value.picks().flat_map(View::axes).collect(),
             masks_tail: false,
             tail: None,
-            prefetcher,
+            prefetcher: None,
             choices: Choices::default(),
         };
         let results = match value.as_linear() {
             Some(linear) => tiler.routine(linear, &job, space),
-            None => tiler.stage(&job, space.map(|space| Packed { panels: &panels, space })),
+            None => {
+                tiler.prefetcher = prefetcher;
+                tiler.masks_tail = tiler.can_mask_tail(&job, Some(Packed { panels: &panels }));
+                for own in &mut panels {
+                    own.place(tiler.builder, space);
+                    if let Some(weights) = &own.weights {
+                        own.start = Some(weights.table(
+                            tiler.builder,
+                            stage,
+                            &schedule,
+                            tiler.masks_tail,
+                            !self.is_trial,
+                        ));
+                    }
+                }
+                tiler.stage(&job, (!panels.is_empty()).then_some(Packed { panels: &panels }))
+            }
         };
         if let Storage::Registers(_) = output.storage {
             self.storage[stage.output] = Some(Storage::Registers(Rc::new(results)));

@@ -31,7 +31,7 @@ impl Tiler<'_> {
         let in_memory_order = job.output.axes().chain(0..job.outer_axes).unique();
         let plain =
             in_memory_order.filter(|&axis| ![row_axis, column_axis].contains(&Some(axis))).collect_vec();
-        self.masks_tail = self.can_mask_tail(job, packed);
+
         let mut results = Registers::default();
         let mut tile = |tiler: &mut Self, rows: usize, columns: usize| {
             if let Some(prefetcher) = &mut tiler.prefetcher {
@@ -60,7 +60,7 @@ impl Tiler<'_> {
         results
     }
 
-    fn can_mask_tail(&self, job: &Job, packed: Option<Packed>) -> bool {
+    pub fn can_mask_tail(&self, job: &Job, packed: Option<Packed>) -> bool {
         let Schedule { row_axis: Some(axis), cover, is_dot: false, .. } = self.schedule else { return false };
         let is_plain = |view: &View| matches!(view.storage, Storage::Memory(pointer) if self.builder.kernel.ty(pointer) == Ty::Pointer(0));
         let suits = |view: &View| {

@@ -8,13 +8,14 @@ use super::registers::Registers;
 use super::scratch::whole_lines;
 use super::tile::Tiler;
 use super::view::{Origin, Storage, View, extent_value, largest_value};
+use super::weights::Weights;
 use crate::builder::Builder;
 use crate::code::{IndexOp, Value};
-use crate::{Assembly, Expr, Index, Layout, Packing, Read, Schedule, Stage, Sum, Tail};
+use crate::{Assembly, Buffer, Expr, Index, Layout, Packing, Read, Schedule, Stage, Sum, Tail};
 
 /// The panels of one sum.
 #[derive(Clone)]
-pub struct Panels {
+pub struct Panels<'a> {
     /// Which of the stage's sums it is, by its innermost axis, and which factor is packed.
     depth_axis: usize,
     side: usize,
@@ -23,12 +24,21 @@ pub struct Panels {
     element: Element,
     /// Where they start in the stage's packing space.
     offset: Value,
+    /// The factor, if it is packed while compiling and takes none of that space.
+    pub weights: Option<Weights<'a>>,
+    /// Where the panels are, once that is known.
+    pub start: Option<Value>,
 }
 
 /// The panels that a schedule asks for, and the bytes that they take together.
-pub fn plan_panels(builder: &mut Builder, stage: &Stage, schedule: &Schedule) -> (Vec<Panels>, Value) {
+pub fn plan_panels<'a>(
+    builder: &mut Builder,
+    stage: &Stage,
+    schedule: &Schedule,
+    buffers: &'a [Buffer],
+) -> (Vec<Panels<'a>>, Value) {
     let (mut found, mut offset) = (vec![], builder.index(0));
-    let Some(row_axis) = schedule.row_axis.filter(|_| schedule.packing != Packing::None) else {
+    let Some(row_axis) = schedule.row_axis else {
         return (found, offset);
     };
     for sum in stage.value.sums() {
@@ -39,6 +49,15 @@ pub fn plan_panels(builder: &mut Builder, stage: &Stage, schedule: &Schedule) ->
         else {
             continue;
         };
+        let weights = Weights::find(&sum.factors[side], &sum.axes, stage, schedule, buffers);
+        if weights.is_some() {
+            let (axes, element) = (vec![row_axis, depth_axis], sum.element);
+            found.push(Panels { depth_axis, side, axes, element, offset, weights, start: None });
+            continue;
+        }
+        if schedule.packing == Packing::None {
+            continue;
+        }
         let is_block = schedule.packing == Packing::Block;
         let others = (0..stage.rank).filter(|&axis| is_block && sum.factors[side].depends_on(Some(axis)));
         let axes = [row_axis].into_iter().chain(sum.axes.iter().rev().copied()).chain(others);
@@ -51,21 +70,35 @@ pub fn plan_panels(builder: &mut Builder, stage: &Stage, schedule: &Schedule) ->
         sizes.push(builder.index((schedule.cover.width * sum.element.bytes()) as i64));
         let bytes = builder.product(sizes);
         let bytes = whole_lines(builder, bytes);
-        found.push(Panels { depth_axis, side, axes, element: sum.element, offset });
+        found.push(Panels {
+            depth_axis,
+            side,
+            axes,
+            element: sum.element,
+            offset,
+            weights: None,
+            start: None,
+        });
         offset = builder.arithmetic(IndexOp::Add, offset, bytes);
     }
     (found, offset)
 }
 
-/// The panels of a stage, and the memory that holds them.
+/// The panels of a stage.
 #[derive(Clone, Copy)]
 pub struct Packed<'a> {
-    pub panels: &'a [Panels],
-    pub space: Value,
+    pub panels: &'a [Panels<'a>],
+}
+
+impl Panels<'_> {
+    /// Puts those that are filled at run time in the stage's packing space.
+    pub fn place(&mut self, builder: &mut Builder, space: Option<Value>) {
+        self.start = space.filter(|_| self.weights.is_none()).map(|space| builder.offset(space, self.offset));
+    }
 }
 
 impl Packed<'_> {
-    fn of(&self, sum: &Sum<View>) -> Option<&Panels> {
+    fn of(&self, sum: &Sum<View>) -> Option<&Panels<'_>> {
         self.panels.iter().find(|panels| sum.axes.last() == Some(&panels.depth_axis))
     }
 
@@ -81,18 +114,22 @@ impl Tiler<'_> {
         let mut value = value.clone();
         value.for_each_sum(&mut |sum| {
             if let Some(panels) = packed.of(sum) {
-                sum.factors[panels.side] = Expr::Read(self.panel(panels, packed.space, rows));
+                sum.factors[panels.side] = Expr::Read(self.panel(panels, rows));
             }
         });
         value
     }
 
     /// The panel of the current rows.
-    fn panel(&mut self, panels: &Panels, space: Value, rows: usize) -> View {
-        let Panels { axes, element, offset, .. } = panels;
-        let mut start = self.builder.offset(space, *offset);
+    fn panel(&mut self, panels: &Panels, rows: usize) -> View {
+        let Panels { axes, element, weights, .. } = panels;
+        let mut start = panels.start.expect("panels are placed before they are used");
+        let mut index = axes.iter().copied().map(Index::along).collect_vec();
         let mut shape = axes.iter().map(|&axis| self.extents[axis]).collect_vec();
-        if self.schedule.packing == Packing::Block {
+        if let Some(weights) = weights {
+            (shape[1], index[1]) = (Extent::Fixed(weights.depth), weights.terms);
+        }
+        if self.schedule.packing == Packing::Block || weights.is_some() {
             let Origin { variable, constant, .. } = self.origins[axes[0]];
             let mut sizes = shape.iter().map(|&extent| extent_value(self.builder, extent)).collect_vec();
             let variable = variable.unwrap_or_else(|| self.builder.index(0));
@@ -103,7 +140,6 @@ impl Tiler<'_> {
         }
         shape[0] = Extent::Fixed(rows);
         let layout = Layout::padded(0..axes.len(), rows, self.schedule.cover.width);
-        let index = axes.iter().copied().map(Index::along).collect_vec();
         let mut panel = View::new(self.builder, Storage::Memory(start), *element, &layout, &index, &shape);
         panel.local_axis = Some((axes[0], rows));
         panel
@@ -113,15 +149,15 @@ impl Tiler<'_> {
     pub fn pack(&mut self, value: &Expr<View>, packed: Packed, rows: Option<usize>) {
         let (outer, prefetcher) = ((self.schedule, self.choices), self.prefetcher.take());
         for sum in value.sums() {
-            if let Some(panels) = packed.of(sum) {
-                self.pack_factor(&sum.factors[panels.side], panels, packed.space, rows);
+            if let Some(panels) = packed.of(sum).filter(|panels| panels.weights.is_none()) {
+                self.pack_factor(&sum.factors[panels.side], panels, rows);
                 (self.schedule, self.choices) = outer;
             }
         }
         self.prefetcher = prefetcher;
     }
 
-    fn pack_factor(&mut self, source: &Expr<View>, panels: &Panels, space: Value, rows: Option<usize>) {
+    fn pack_factor(&mut self, source: &Expr<View>, panels: &Panels, rows: Option<usize>) {
         let (outer, row_axis) = (self.schedule, panels.axes[0]);
         let width = outer.cover.width;
         let is_across = |axis: &usize| panels.axes[1..].contains(axis);
@@ -139,7 +175,7 @@ impl Tiler<'_> {
             self.schedule.cover.tail = Tail::Pad;
         }
         let copy = |tiler: &mut Self, rows: usize, columns: usize| {
-            let output = tiler.panel(panels, space, rows);
+            let output = tiler.panel(panels, rows);
             let job = Job {
                 value: source,
                 output: &output,

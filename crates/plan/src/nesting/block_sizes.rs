@@ -9,11 +9,11 @@ const COPY: f64 = 0.12;
 /// Reading while the multipliers are busy.
 const STREAM: f64 = 0.03;
 /// One pass over partial sums.
-const ACCUMULATE: f64 = 0.04;
+const ACCUMULATE: f64 = 0.06;
 /// Transposing in registers.
 const TURN: f64 = 0.08;
 /// Starting a run of adjacent elements costs as much as this many more bytes.
-const RUN_START_BYTES: f64 = 160.0;
+const RUN_START_BYTES: f64 = 256.0;
 /// The share of its time that a product may give for being cut in two, so that threads can share it.
 const WORTH_OF_TASKS: f64 = 0.08;
 
@@ -23,6 +23,8 @@ pub struct Array {
     /// The axes of the stage that move through it, the fastest first.
     pub axes: Vec<usize>,
     pub element_bytes: usize,
+    /// It can be packed while compiling.
+    pub is_constant: bool,
 }
 
 impl Array {
@@ -55,7 +57,7 @@ impl Model<'_> {
         let is_column = |axis: &&usize| **axis < self.rank && !self.rows.axes.contains(axis);
         let longest_column = self.columns.axes.iter().filter(is_column).max_by_key(|&&axis| self.sizes[axis]);
         match axis {
-            _ if axis == self.row_axis => 4 * self.lanes,
+            _ if axis == self.row_axis => 2 * self.lanes,
             _ if longest_column == Some(&axis) => 12,
             _ if axis >= self.rank && self.sizes[axis] > 16 => 4,
             _ => 1,
@@ -76,18 +78,22 @@ impl Model<'_> {
         grown.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a start")
     }
 
-    /// Doubles whichever block gains most, while one gains and all fit.
+    /// Grows whichever block gains most for its growth, while one gains and all fit.
     fn grown(&self, blocks: Vec<usize>) -> (f64, Vec<usize>) {
         let mut best = (self.cycles(&blocks), blocks);
         loop {
-            let doubled = (0..self.sizes.len()).map(|axis| {
+            let doubled = (0..self.sizes.len()).cartesian_product([2, 4]).map(|(axis, factor)| {
                 let mut blocks = best.1.clone();
-                blocks[axis] = (2 * blocks[axis]).min(self.sizes[axis]);
+                blocks[axis] = (factor * blocks[axis]).min(self.sizes[axis]);
                 blocks
             });
             let priced =
                 doubled.filter(|blocks| self.fits(blocks)).map(|blocks| (self.cycles(&blocks), blocks));
-            match priced.min_by(|a, b| a.0.total_cmp(&b.0)) {
+            let volume = |blocks: &[usize]| blocks.iter().map(|&size| (size as f64).ln()).sum::<f64>();
+            let gain = |(cycles, blocks): &(f64, Vec<usize>)| {
+                (best.0 - cycles) / (volume(blocks) - volume(&best.1)).max(0.1)
+            };
+            match priced.max_by(|a, b| gain(a).total_cmp(&gain(b))) {
                 Some(next) if next.0 < best.0 => best = next,
                 _ => return best,
             }
@@ -137,7 +143,14 @@ impl Model<'_> {
         let accumulating =
             if self.accumulates(blocks) { ACCUMULATE * passes + turn(self.turns_output()) } else { 0.0 };
         let total = multiplying
-            + traffic(self.rows, COPY + turn(self.rows.axes.first() != Some(&self.row_axis)))
+            + traffic(
+                self.rows,
+                if self.rows.is_constant {
+                    STREAM
+                } else {
+                    COPY + turn(self.rows.axes.first() != Some(&self.row_axis))
+                },
+            )
             + traffic(self.columns, if self.copies_columns { COPY } else { STREAM })
             + traffic(self.output, if self.accumulates(blocks) { COPY } else { STREAM })
             + self.summed(self.output).bytes(self.sizes) * accumulating;

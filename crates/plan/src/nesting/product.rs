@@ -155,6 +155,9 @@ impl Blocks {
             Array {
                 axes: axes.unique().collect(),
                 element_bytes: program.buffers[largest_first[0].buffer].ty.element.bytes(),
+                is_constant: largest_first
+                    .iter()
+                    .all(|read| matches!(program.buffers[read.buffer].role, Role::Constant(_))),
             }
         };
         let factors = [0, 1].map(|side| array(sum.factors[side].reads().collect()));
@@ -191,8 +194,8 @@ impl Blocks {
             std::env::var("BLK").map_or(blocks, |t| t.split(',').map(|n| n.parse().unwrap()).collect());
         let cut = |axis: usize| {
             let is_whole = stage.nest.largest(stage.extents[axis]) == Extent::Fixed(blocks[axis]);
-            (!is_whole)
-                .then(|| even_cut(stage.extents[axis], blocks[axis], model.granule(axis).min(blocks[axis])))
+            let granule = model.granule(axis) * if axis == model.row_axis { 2 } else { 1 };
+            (!is_whole).then(|| even_cut(stage.extents[axis], blocks[axis], granule.min(blocks[axis])))
         };
         let uses: usize = (0..stage.rank)
             .filter(|&axis| side_of(axis) == Some(1 - side))
