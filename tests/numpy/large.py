@@ -148,7 +148,20 @@ def pipeline(writer):
     return [each for each in values[1:-1] if rng.random() < 0.25] + values[-1:]
 
 
+def nested_batches(writer):
+    """A few large groups of many small problems."""
+    groups, items = writer.size(writer.pick([2, 5]), 0.3), writer.pick([2000, 3001])
+    size, order = writer.pick([2, 3, 5]), writer.pick(["gbij", "gijb"])
+    sizes = {"g": groups, "b": items, "i": size, "j": size, "k": size}
+    own, shared = writer.input([sizes[letter] for letter in order]), writer.input([groups, size, size])
+    total = writer.einsum([(order, own)], "gij", sizes)
+    terms = [(order, own), ("gjk", f"{shared} * minimum(abs({total}), 2)")]
+    product = writer.einsum(terms, order.replace("j", "k"), sizes)
+    terms = [(order, product), (order.replace("i", "k"), own)]
+    return [product, writer.einsum(terms, order.replace("j", "k"), sizes)][writer.rng.integers(2) :]
+
+
 def generate(seed):
     writer = Writer(np.random.default_rng(seed))
-    results = (contraction if seed % 2 else pipeline)(writer)
+    results = ([contraction, pipeline] * 3 + [nested_batches])[seed % 7](writer)
     return Program(f"large{seed}", writer.trials, writer.variables, results)

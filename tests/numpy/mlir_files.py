@@ -51,11 +51,15 @@ class Operand:
             self.memory = (self.memory & 1 if self.dtype.kind == "b" else self.memory).astype(self.dtype)
         else:
             # Sums of products of small integers are exact in any order.
-            self.memory = (rng.normal(size=count) if is_rounded else rng.integers(-3, 4, count)).astype(self.dtype)
+            self.memory = (rng.normal(size=count) if is_rounded else rng.integers(-3, 4, count)).astype(
+                self.dtype
+            )
 
     def view(self, memory):
         width = self.dtype.itemsize
-        return np.ndarray(self.shape, self.dtype, memory, self.offset * width, [s * width for s in self.strides])
+        return np.ndarray(
+            self.shape, self.dtype, memory, self.offset * width, [s * width for s in self.strides]
+        )
 
     def passed(self, memory):
         if self.is_scalar:
@@ -111,7 +115,9 @@ class Function:
         inputs = [f"{name}={folder}/in_{name}.npy" for name in named]
         execute("matforge", "run", path, "--fn", self.name, *inputs, "--out", folder, *flags)
         memories = []
-        for name, own in (named | {f"result{number}": own for number, own in enumerate(self.results)}).items():
+        for name, own in (
+            named | {f"result{number}": own for number, own in enumerate(self.results)}
+        ).items():
             memories.append(own.memory.copy())
             if name not in named or (folder / f"{name}.npy").exists():
                 found = np.load(folder / f"{name}.npy")
@@ -127,7 +133,9 @@ def functions(text, is_rounded):
         notes = dict(re.findall(r"^// (\w+): (.*)", comments, re.MULTILINE))
         sizes = itertools.cycle(map(int, notes.get("sizes", "5").split(",")))
         lists = [re.findall(TYPE, re.sub(r"%\w+", "", types)) for types in (arguments, results)]
-        function = Function(name, notes, *([Operand(ty, sizes, rng, is_rounded) for ty in own] for own in lists))
+        function = Function(
+            name, notes, *([Operand(ty, sizes, rng, is_rounded) for ty in own] for own in lists)
+        )
         for number, own in enumerate(function.arguments):
             if f"arg{number}" in notes:
                 own.view(own.memory)[...] = eval(notes[f"arg{number}"], {"np": np})

@@ -9,7 +9,7 @@ const RUNS: &[(&str, u32, u32)] = &[
     ("run", 0, 100),
     ("objects", 1000, 32),
     ("bits", 2000, 12),
-    ("run --large", 0, 24),
+    ("run --large", 275, 28),
     ("objects --large", 100, 16),
 ];
 

@@ -201,7 +201,9 @@ impl Explorer<'_> {
         let vectors =
             others.map(|axis| stage.expected_extent(Some(axis))).fold(vectors, usize::saturating_mul);
         let fits = self.problem.may_use_registers && vectors <= machine.registers * 3 / 4;
-        let in_registers = fits.then(|| Home { layout: own_layout.clone(), registers: Some([].into()) });
+        // In registers a layout only names the elements, but merged axes must still follow each other.
+        let naming = if self.merged.is_empty() { own_layout.clone() } else { layouts[0].clone() };
+        let in_registers = fits.then(|| Home { layout: naming, registers: Some([].into()) });
         let in_memory = layouts.into_iter().unique().map(|layout| Home { layout, registers: None });
         in_registers.into_iter().chain(in_memory).collect()
     }

@@ -85,7 +85,9 @@ pub fn find(program: &Program, last: usize, machine: Machine) -> Option<Batch> {
         let works = batch.stages(program).map(|(stage, _)| work(stage, &program.buffers, machine));
         let fits = batch.bytes(program).0 <= machine.cache_bytes / 2;
         Reverse((
-            works.fold(0, usize::saturating_add),
+            works
+                .fold(0, usize::saturating_add)
+                .saturating_mul(1 + usize::from(fits && size(stage, *axis) >= LONG_AXIS)),
             fits,
             if fits { size(stage, *axis).min(LONG_AXIS) } else { 0 },
         ))

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use matforge_ir::{Extent, Order, Type};
-use matforge_loops::{Advice, Cut, Expr, Index, Loop, Machine, Nest, Read, Role, Stage};
+use matforge_loops::{Advice, Cut, Expr, Index, Loop, Machine, Nest, Read, Role, Shifts, Stage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::batch::Batch;
@@ -109,13 +109,17 @@ fn forms(program: &Program, batch: &Batch, machine: Machine) -> Vec<Form> {
             TILE_COLUMNS,
         )));
     }
+    let all_accesses = stages.clone().flat_map(|(stage, _)| accesses(stage)).collect_vec();
     let can_turn = |(stage, axis): (&Stage, usize)| {
         let is_small = |read: &Read| {
             let own = read.index.iter().positions(|index| index.axis == Some(axis)).exactly_one();
             let item = own.ok().and_then(|own| item_type(program, read, own, 1).fixed_shape());
+            let moves_on = |index: &Index| is_held(index) && stage.expected_extent(index.axis) > 1;
+            let is_held_alike = |other: &Read| other.buffer != read.buffer || held(other) == held(read);
             item.is_some_and(|shape| {
-                shape.iter().product::<usize>() * machine.vector_bytes <= MAX_LANES_BYTES
-            })
+                shape.into_iter().fold(machine.vector_bytes, usize::saturating_mul) <= MAX_LANES_BYTES
+            }) && !read.index.iter().any(moves_on)
+                && (!batch.written.contains_key(&read.buffer) || all_accesses.iter().all(is_held_alike))
         };
         let is_fixed = |(own, extent): (usize, &Extent)| own == axis || extent.fixed().is_some();
         stage.extents.iter().enumerate().all(is_fixed)
@@ -132,10 +136,22 @@ fn forms(program: &Program, batch: &Batch, machine: Machine) -> Vec<Form> {
     forms
 }
 
+/// Whether an outer loop chooses the position, so that a chunk has only that one.
+fn is_held(index: &Index) -> bool {
+    index.shifts != Shifts::NONE
+}
+
+/// Each axis whose position is held, with that position.
+fn held(read: &Read) -> Vec<(usize, Index)> {
+    let positions = read.index.iter().map(|&index| Index { axis: None, ..index });
+    positions.enumerate().filter(|(_, index)| is_held(index)).collect()
+}
+
 /// The array that `read` sees, with `items` along its axis `own`, which moves to the end.
 fn item_type(program: &Program, read: &Read, own: usize, items: usize) -> Type {
     let ty = &program.buffers[read.buffer].ty;
     let mut shape = read.reshape.as_ref().map_or(&ty.shape, |(_, shape)| shape).clone();
+    held(read).into_iter().for_each(|(axis, _)| shape[axis] = Extent::Fixed(1));
     shape.remove(own);
     shape.push(Extent::Fixed(items));
     Type { element: ty.element, shape }
@@ -238,7 +254,10 @@ impl Chunk<'_> {
                     }
                     buffer
                 });
-                let mut index = read.index.clone();
+                let local = |&index: &Index| {
+                    if is_held(&index) { Index { axis: index.axis, ..Index::FIRST } } else { index }
+                };
+                let mut index = read.index.iter().map(local).collect_vec();
                 index.remove(own);
                 index.push(Index::along(axis));
                 let is_reshaped = read.reshape.is_some() && written.contains_key(&read.buffer);
@@ -247,7 +266,8 @@ impl Chunk<'_> {
                 renumbered(&Read { buffer, index, reshape }, number)
             };
             stage.value = stage.value.map(&mut |read| turn(read, false));
-            let (output, target) = (stage.output, turn(&stage.written(), true));
+            let output = stage.written();
+            let target = turn(&output, true);
             if let Expr::Linear(linear) = &mut stage.value {
                 linear.first_own_axis = number(linear.first_own_axis);
             }
@@ -256,8 +276,8 @@ impl Chunk<'_> {
             let (corner, advice) =
                 (stage.corner.map(|_| target.index), Advice { row_axis: Some(rank - 1), ..stage.advice });
             stages.push(Stage { output: target.buffer, corner, advice, nest: self.nest.clone(), ..stage });
-            if self.kept.contains(&output) && last_writer[&output] == at {
-                stages.push(self.copy_out(target.buffer, output, axis));
+            if self.kept.contains(&output.buffer) && last_writer[&output.buffer] == at {
+                stages.push(self.copy_out(target.buffer, &output, axis));
             }
         }
         stages
@@ -269,6 +289,7 @@ impl Chunk<'_> {
         let rank = if is_written { self.program.buffers[read.buffer].ty.rank() } else { read.index.len() };
         let mut index = Index::identity(rank - 1);
         index.insert(own, Index { axis: Some(rank - 1), ..read.index[own] });
+        held(read).into_iter().for_each(|(axis, position)| index[axis] = position);
         Read { buffer: read.buffer, index, reshape: read.reshape.clone().filter(|_| !is_written) }
     }
 
@@ -280,15 +301,16 @@ impl Chunk<'_> {
         Stage { nest: self.nest.clone(), ..Stage::new(turned, &shape, value) }
     }
 
-    fn copy_out(&self, turned: usize, output: usize, axis: usize) -> Stage {
-        let mut shape = self.program.buffers[output].ty.shape.clone();
+    fn copy_out(&self, turned: usize, output: &Read, axis: usize) -> Stage {
+        let mut shape = self.program.buffers[output.buffer].ty.shape.clone();
+        let mut whole = Read::whole(output.buffer, shape.len());
+        for (own, position) in held(output) {
+            (shape[own], whole.index[own]) = (Extent::Fixed(1), Index { axis: Some(own), ..position });
+        }
         shape[axis] = self.cut.block(self.depth);
         let index = (0..shape.len()).filter(|&own| own != axis).chain([axis]).map(Index::along).collect();
-        let stage = Stage::new(output, &shape, Expr::Read(Read { buffer: turned, index, reshape: None }));
-        Stage {
-            corner: Some(shifted(&stage.written(), axis, self.depth).index),
-            nest: self.nest.clone(),
-            ..stage
-        }
+        let stage =
+            Stage::new(output.buffer, &shape, Expr::Read(Read { buffer: turned, index, reshape: None }));
+        Stage { corner: Some(shifted(&whole, axis, self.depth).index), nest: self.nest.clone(), ..stage }
     }
 }

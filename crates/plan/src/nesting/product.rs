@@ -190,8 +190,7 @@ impl Blocks {
         });
         let ((_, blocks), model, side) =
             models.min_by(|a, b| a.0.0.total_cmp(&b.0.0)).expect("each factor has an axis of its own");
-        let blocks: Vec<usize> =
-            std::env::var("BLK").map_or(blocks, |t| t.split(',').map(|n| n.parse().unwrap()).collect());
+
         let cut = |axis: usize| {
             let is_whole = stage.nest.largest(stage.extents[axis]) == Extent::Fixed(blocks[axis]);
             let granule = model.granule(axis) * if axis == model.row_axis { 2 } else { 1 };
