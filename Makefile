@@ -2,6 +2,7 @@
 # make demo    runs a Kalman filter built with and without the plugin
 # make test    runs every lint and test
 # make bench   runs the benchmark and rewrites its figures in docs/
+# make gpu-check checks and times kernels on an NVIDIA card; `make gpu-kernels` compiles them for another machine
 # make install copies the tool, the plugin and the CMake package to $(DESTDIR)$(PREFIX)
 # make package builds a Debian package of the same in target/package
 # make test-cargo-install   checks `cargo install --git` on the last commit, building from nothing
@@ -74,11 +75,23 @@ test-cargo-install: toolchain
 
 test: lint demo
 	@scripts/install-packages $(TEST_PACKAGES)
+	"$(TARGET_DIR)/venv/bin/pip" install --quiet --disable-pip-version-check --no-deps -r tests/numpy/requirements-cuda.txt
 	PATH="$(abspath $(TARGET_DIR))/venv/bin:$$PATH" cargo test --release --workspace
 
 bench: build
 	@scripts/install-packages $(BENCH_PACKAGES)
 	cargo run --release -p matforge-bench -- $(BENCH_ARGS)
+
+PYTHON ?= python3
+GPU_CHECK := -B tests/numpy/gpu_check.py
+.PHONY: gpu-check gpu-kernels
+
+gpu-check: build
+	PATH="$(abspath $(BUILD_DIR)):$$PATH" $(PYTHON) $(GPU_CHECK)
+
+gpu-kernels: build
+	@scripts/python-environment "$(TARGET_DIR)/venv"
+	PATH="$(abspath $(BUILD_DIR)):$$PATH" "$(TARGET_DIR)/venv/bin/python" $(GPU_CHECK) --kernels "$(TARGET_DIR)/gpu-kernels" --compile-only
 
 lint: toolchain
 	cargo fmt --all --check

@@ -36,7 +36,7 @@ def evaluate(formula, arguments, device):
 
 
 def launches(program, arguments, device):
-    """Each launch that a call makes, with its groups and its arguments: integers, and the fields of tensor maps."""
+    """Each launch of a call, with its groups and its arguments: integers, and the fields of tensor maps."""
 
     def value(formula):
         return evaluate(formula, arguments, device)

@@ -1,6 +1,6 @@
-"""Checks every kind of kernel against NumPy on an NVIDIA card, and times some beside PyTorch, which calls cuBLAS.
+"""Checks every kind of kernel against NumPy on an NVIDIA card, and times some beside PyTorch.
 
-With `--kernels DIR --compile-only` it needs `matforge` but no card. With that folder copied to another machine,
+With `--kernels DIR --compile-only` it needs `matforge` but no card. With a copy of that folder,
 `--kernels DIR` then needs a card and CuPy, but no `matforge`.
 """
 
@@ -8,6 +8,7 @@ import argparse
 import shutil
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,10 @@ def run(arguments, kernels):
                 failures += 1
                 print(f"# {failure}\n{program.source()}", flush=True)
     print(f"{failures} failures in {arguments.count} programs for {' and '.join(targets)}", flush=True)
+    if not arguments.compile_only and find_spec("matforge"):
+        from python_on_card import check_python
+
+        check_python()
     chosen = [each for each in WORKLOADS if arguments.workloads in each.name]
     if not arguments.compile_only:
         return failures + time_workloads(chosen, targets, kernels)

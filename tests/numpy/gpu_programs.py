@@ -1,4 +1,4 @@
-"""Seeded random programs of the kinds that have GPU kernels of their own: products and batches of small problems.
+"""Seeded random programs of the kinds that have GPU kernels of their own: products, and small problems.
 
 As in `generate`, every sum is exact in any order.
 """
@@ -13,6 +13,7 @@ MATRIX_UNIT = [
     *2 * [("f16", "f16", "f32"), ("bf16", "bf16", "f32")],
     *[("f16", "f16", "f16"), ("bf16", "bf16", "bf16")],
     *[("i8", "i8", "i32"), ("u8", "u8", "i32"), ("u8", "i8", "i32"), ("i8", "u8", "i32")],
+    *[("f8e4m3", "f8e4m3", "f32"), ("f8e5m2", "f8e4m3", "f32")],
 ]
 ORDINARY = [("f32", "f32", "f32"), ("f64", "f64", "f64"), ("i32", "i32", "i32")]
 WHOLE_SIZES = [16, 32, 64, 64, 128, 192, 256]
@@ -48,7 +49,7 @@ class Writer(Generator):
         """Bytes take every value, so that signed and unsigned differ."""
         low, high = {"i8": (-128, 127), "u8": (0, 255)}.get(element, (-2, 2))
         shapes = [[trial.get(size, size) for size in shape] for trial in self.trials]
-        values = [self.rng.integers(low, high + 1, each).astype(DTYPES[element]) for each in shapes]
+        values = [self.rng.integers(low, high + 1, each).astype(DTYPES.get(element, "f4")) for each in shapes]
         return self.add(Variable(f"x{len(self.variables)}", element, shape, values))
 
     def assign(self, expression, element):
@@ -77,6 +78,8 @@ class Writer(Generator):
         c = self.array(wide, *batch, rows, columns) if "{c}" in form else None
         row = self.array(wide, columns) if "{row}" in form else None
         result = self.assign(form.format(a=a, b=b, c=c, row=row), wide)
+        if left not in DTYPES:
+            return
         if left != wide and self.chance(0.25):
             bounded = f"minimum(maximum({result}, 0), 8).astype({left}).astype({wide})"
             result = self.assign(
@@ -85,6 +88,21 @@ class Writer(Generator):
         if wide == "f32" and self.chance(0.3):
             self.assign(f"{result}.astype({left})", left)
 
+    def solve(self, element, count, size):
+        """The factors hold small powers of two, and pivoting finds them again, so every step is exact."""
+        is_positive = self.chance(0.3)
+        matrix, right = (
+            self.array(element, count, size, size),
+            self.array(element, count, size, self.randint(1, 3)),
+        )
+        for values in matrix.values:
+            lower = np.tril(self.rng.integers(-1, 2, values.shape) / 2, -1) + np.eye(size)
+            upper = np.triu(values, 1) + np.eye(size) * self.rng.choice([-2, -1, 1, 2], values.shape)
+            order = self.rng.random(values.shape[:-1]).argsort()[..., None]
+            values[...] = lower @ lower.mT if is_positive else np.take_along_axis(lower @ upper, order, 1)
+        forms = [f"cholesky({matrix})"] if is_positive else [f"solve({matrix}, {right})", f"inv({matrix})"]
+        self.assign(f"$linalg.${self.choice(forms)}", element)
+
     def batch(self):
         element, count = self.choice(["f32", "f64"]), self.new_size([64, 256, 512], [1, 33, 100, 300])
         states, measured = self.randint(2, 6), self.randint(1, 4)
@@ -92,6 +110,7 @@ class Writer(Generator):
         P, x = self.array(element, count, states, states), self.array(element, count, states, 1)
         P = self.assign(f"{F} @ {P} @ {F}.mT + {self.array(element, states, states)}", element)
         self.assign(f"{H} @ {P} @ {H}.mT", element)
+        self.solve(element, count, states)
         self.assign(
             self.choice([f"{H} @ ({F} @ {x})", f"({P} * {x}).sum(axis=-1)", f"{P}.max(axis=1)"]), element
         )

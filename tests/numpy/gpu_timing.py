@@ -21,7 +21,7 @@ TOLERANCES = {"bf16": 2**-7, "f16": 2**-10, "f32": 1e-4, "f64": 1e-12, "i32": 0}
 @dataclass
 class Workload:
     name: str
-    # The element type and shape of each, by name. An input whose first size is `N` is sampled as the results are.
+    # The element type and shape of each, by name. A first size of `N` stands for `count`.
     inputs: dict
     results: dict
     body: str

@@ -1,9 +1,11 @@
-"""Assembles kernels with NVIDIA's ptxas. As a command, it fails if a kernel of a .mf file spills registers."""
+"""Assembles kernels with NVIDIA's ptxas. As a command, it checks that no timed workload spills."""
 
 import re
 import sys
+import tempfile
 from pathlib import Path
 
+from gpu_timing import WORKLOADS
 from runners import Failure, execute
 
 
@@ -23,14 +25,23 @@ def assemble(source, target, *flags):
     )
 
 
+def check_spills(folder):
+    for workload in WORKLOADS:
+        if workload.name.endswith(("4096", "filters", "transposed")):
+            (folder / "timed.mf").write_text(workload.source)
+            for target in ("sm_80", "sm_90"):
+                try:
+                    assemble(
+                        folder / "timed.mf",
+                        target,
+                        "--warn-on-spills",
+                        "--warn-on-local-memory-usage",
+                        "--warning-as-error",
+                    )
+                except Failure as failure:
+                    yield f"{workload.name} for {target}: {failure}"
+
+
 if __name__ == "__main__":
-    try:
-        assemble(
-            Path(sys.argv[1]),
-            sys.argv[2],
-            "--warn-on-spills",
-            "--warn-on-local-memory-usage",
-            "--warning-as-error",
-        )
-    except Failure as failure:
-        sys.exit(str(failure))
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit("\n".join(check_spills(Path(scratch))) or None)

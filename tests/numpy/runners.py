@@ -104,6 +104,12 @@ class InOneBlock:
             return array.astype("f4")
         if variable.element == "bf16":
             array = np.asarray(array.view("u4") >> 16).astype("u2")
+        if variable.element.startswith("f8"):
+            # Its exponent and fraction are those of an f16, scaled by the difference of their biases.
+            scale, shift = (1, 8) if variable.element == "f8e5m2" else (2.0**-8, 7)
+            array = (np.abs(array * scale).astype("f2").view("u2") >> shift | np.signbit(array) << 7).astype(
+                "u1"
+            )
         return array.T if "column_major" in variable.layout else array
 
     def run(self, sizes, inputs, expected):

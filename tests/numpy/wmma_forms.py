@@ -14,6 +14,8 @@ SOURCE = Path(__file__).parent.parent / "fixtures/wmma_forms.hip"
 FORMS = dict(re.findall(r"^KERNEL\((\w+),.*// (.*)", SOURCE.read_text(), re.MULTILINE))
 COLUMNS = [(gpu, element) for gpu in ("gfx1100", "gfx1200") for element in ("f16", "bf16")]
 UNFOLDABLE = ["some", "outside"]
+# Peeling would push their offsets out of gfx1100's range, and so add arithmetic to every iteration.
+LEFT_ALONE = {"gfx1100": [*UNFOLDABLE, "loop_minus_c", "loop_zero"], "gfx1200": UNFOLDABLE}
 
 
 def counts(ir, gpu):
@@ -28,23 +30,22 @@ def counts(ir, gpu):
 
 
 def column(folder, plugin, gpu, element):
-    """The counts of stock LLVM, and of `matforge lower`. Those of the plugin are checked too."""
-    stock, lowered, plugged = (folder / f"{name}.ll" for name in ("stock", "lowered", "plugged"))
+    """The counts of stock LLVM and of `matforge lower`. One column checks the plugin too."""
+    stock, lowered = folder / "stock.ll", folder / "lowered.ll"
     clang = ["clang", "-x", "hip", "--cuda-device-only", "-nogpulib", "-nogpuinc", f"--offload-arch={gpu}"]
     clang += ["-O3", "-S", "-emit-llvm", f"-D{element.upper()}", SOURCE]
     execute(*clang, "-o", stock)
-    execute(*clang, f"-fpass-plugin={plugin}", "-o", plugged)
     execute("matforge", "lower", stock, "-o", lowered)
-    theirs, *ours = (counts(ir, gpu) for ir in (stock, lowered, plugged))
-    for own in ours:
-        for name in FORMS:
-            baseline = theirs["loop" if name.startswith("loop") else "plain"]
-            if own[name] > (theirs[name] if name in UNFOLDABLE else min(theirs[name], baseline)):
-                print(
-                    f"{name} for {gpu} in {element} has {own[name]} instructions, llc {theirs[name]}, plain {baseline}",
-                    file=sys.stderr,
-                )
-    return theirs, ours[0]
+    theirs, ours = counts(stock, gpu), counts(lowered, gpu)
+    for name in FORMS:
+        plain = theirs["loop" if name.startswith("loop") else "plain"]
+        if ours[name] > (theirs[name] if name in LEFT_ALONE[gpu] else min(theirs[name], plain)):
+            raise Failure(f"{name} for {gpu} in {element}: {ours[name]} instructions, from {theirs[name]}")
+    if (gpu, element) == COLUMNS[-1]:
+        execute(*clang, f"-fpass-plugin={plugin}", "-o", lowered)
+        if (plugged := counts(lowered, gpu)) != ours:
+            raise Failure(f"the plugin leaves {plugged}, and `matforge lower` {ours}")
+    return theirs, ours
 
 
 def main():

@@ -5,6 +5,7 @@ mod checks;
 mod cli;
 mod compile;
 mod explain;
+mod gpu_runs;
 mod handwritten_ir;
 mod header;
 mod install;
@@ -24,6 +25,7 @@ fn main() -> std::process::ExitCode {
         random::trials,
         numpy::trials,
         mlir::trials,
+        gpu_runs::trials,
         regressions::trials,
         surroundings::trials,
         build_modes::trials,

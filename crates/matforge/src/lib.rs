@@ -38,3 +38,7 @@ pub use threads::{set_threads, threads};
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]
 struct Guide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/gpu-running.md")]
+struct GpuGuide;

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::call::{Wmma, assembly_of, is_product};
 use crate::fold::{fold_function, peel_first_steps};
+use crate::listing::Counts;
 use crate::padding::{Padding, pad};
 use crate::trial::settle;
 
@@ -22,12 +23,13 @@ enum Treatment {
 struct Trial {
     treatment: Treatment,
     padding: Padding,
-    vector_instructions: usize,
+    counts: Counts,
 }
 
 /// Folds modifiers into the WMMA intrinsics of a module, and returns whether that changed it. No result bit changes.
 ///
-/// Copies are compiled with and without folding, and only functions that lose vector instructions are changed.
+/// Copies are compiled with and without folding, and a function is changed only if it loses vector instructions,
+/// and its loops gain none.
 pub fn fold_handwritten(module: Module) -> bool {
     if !module.triple().starts_with("amdgcn") {
         return false;
@@ -47,8 +49,11 @@ pub fn fold_handwritten(module: Module) -> bool {
         let name = function.0.name();
         let Some(untreated) = stock.get(&name) else { continue };
         let trials = treated.iter().flatten().filter_map(|trials| trials.get(&name));
-        let best = trials.min_by_key(|trial| trial.vector_instructions);
-        if let Some(best) = best.filter(|best| best.vector_instructions < untreated.vector_instructions) {
+        let gains = |trial: &&Trial| {
+            trial.counts.all < untreated.counts.all && trial.counts.in_loops <= untreated.counts.in_loops
+        };
+        if let Some(best) = trials.filter(gains).min_by_key(|trial| (trial.counts.in_loops, trial.counts.all))
+        {
             is_changed |= treat(function, best.treatment, best.padding, &cpu);
         }
     }
@@ -98,8 +103,8 @@ fn try_on_copy(module: Module, treatment: Treatment, cpu: &str) -> Option<FxHash
     let outcome = settle(&copy, &machine, &[Padding::Everywhere]).ok()?;
     let trial = |name: String| {
         let padding = if outcome.padded.contains(&name) { Padding::Everywhere } else { Padding::ByDataFlow };
-        let vector_instructions = *outcome.counts.get(&name)?;
-        Some((name, Trial { treatment, padding, vector_instructions }))
+        let counts = *outcome.counts.get(&name)?;
+        Some((name, Trial { treatment, padding, counts }))
     };
     Some(names.into_iter().filter_map(trial).collect())
 }

@@ -14,6 +14,13 @@ pub struct Listing {
     pub(crate) instructions: Vec<Instruction>,
 }
 
+/// How many instructions go to the vector ALU, WMMAs included.
+#[derive(Clone, Copy)]
+pub(crate) struct Counts {
+    pub all: usize,
+    pub in_loops: usize,
+}
+
 pub(crate) struct Instruction {
     pub address: u64,
     pub text: String,
@@ -31,9 +38,14 @@ impl Listing {
         Ok(functions.into_iter().map(listing).collect())
     }
 
-    /// How many instructions go to the vector ALU, WMMAs included.
-    pub fn vector_instructions(&self) -> usize {
-        self.instructions.iter().filter(|instruction| instruction.is_vector()).count()
+    pub(crate) fn vector_instructions(&self) -> Counts {
+        let (mut counts, mut loop_start) = (Counts { all: 0, in_loops: 0 }, usize::MAX);
+        for (position, instruction) in self.instructions.iter().enumerate().rev() {
+            loop_start = self.successors(position).into_iter().fold(loop_start, usize::min);
+            counts.all += usize::from(instruction.is_vector());
+            counts.in_loops += usize::from(instruction.is_vector() && loop_start <= position);
+        }
+        counts
     }
 
     /// The positions of the instructions that can come right after the one at `position`.

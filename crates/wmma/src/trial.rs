@@ -6,7 +6,7 @@ use matforge_llvm::{Module, inkwell};
 use rustc_hash::FxHashMap;
 
 use crate::hazards::find_hazard;
-use crate::listing::Listing;
+use crate::listing::{Counts, Listing};
 use crate::padding::{Padding, pad};
 
 /// Generates an object, and checks its machine code for hazards. On a hit it pads the inline assembly of that
@@ -18,7 +18,7 @@ pub fn checked_object(module: &inkwell::module::Module, machine: &TargetMachine)
 pub struct Outcome {
     object: Vec<u8>,
     /// The vector instructions of each function.
-    pub counts: FxHashMap<String, usize>,
+    pub counts: FxHashMap<String, Counts>,
     /// The functions that had to be padded.
     pub padded: Vec<String>,
 }
@@ -31,7 +31,7 @@ fn generate(module: &inkwell::module::Module, machine: &TargetMachine) -> Result
     Ok((object, listings))
 }
 
-fn counts(listings: &[Listing]) -> FxHashMap<String, usize> {
+fn counts(listings: &[Listing]) -> FxHashMap<String, Counts> {
     listings.iter().map(|listing| (listing.name.clone(), listing.vector_instructions())).collect()
 }
 

@@ -165,7 +165,7 @@ impl DeviceCall<'_> {
     /// # Safety
     ///
     /// The arrays, and [`DeviceCall::workspace_bytes`] at `workspace`, must be in the card's memory and stay valid
-    /// until the call has run. Nothing else may overlap a result or the workspace.
+    /// until the call has run. A result may overlap inputs, but not another result, and nothing the workspace.
     pub unsafe fn launch(&self, workspace: u64, stream: Stream) -> Result<()> {
         let LoadedKernel { kernel, processors, functions, .. } = self.loaded;
         if !workspace.is_multiple_of(WORKSPACE_ALIGNMENT as u64) {

@@ -2,6 +2,8 @@
 
 mod card;
 mod simulate;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -141,11 +141,30 @@ impl Decoder<'_> {
         })
     }
 
+    /// `llvm.vector.reduce.NAME`, on integers.
+    pub fn reduction(&mut self, name: &str, call: Value) -> Result<Registers> {
+        let combine: fn(u64, u64, u32) -> u64 = match name {
+            "add" => |a, b, _| a.wrapping_add(b),
+            "mul" => |a, b, _| a.wrapping_mul(b),
+            "and" => |a, b, _| a & b,
+            "or" => |a, b, _| a | b,
+            "xor" => |a, b, _| a ^ b,
+            "umin" => |a, b, _| a.min(b),
+            "umax" => |a, b, _| a.max(b),
+            "smin" => |a, b, width| signed(a, width).min(signed(b, width)) as u64,
+            "smax" => |a, b, width| signed(a, width).max(signed(b, width)) as u64,
+            _ => return Err(self.unsupported()),
+        };
+        let (width, lanes) = (self.width(call.ty())?, self.value(call.operand(0))?);
+        let step = |a, b| self.compute([a, b], move |[a, b]| combine(a, b, width) & mask(width));
+        Ok(lanes.into_iter().reduce(step).into_iter().collect())
+    }
+
     /// A target-independent intrinsic, by its name without `llvm.` and types.
     pub fn mathematics(&mut self, name: &str, call: Value) -> Result<Registers> {
         let first = call.operands().next().ok_or_else(|| self.unsupported())?;
         let width = self.width(first.ty())?;
-        let (extend, sign) = (move |bits| signed(bits, width), 1 << (width - 1));
+        let (extend, sign) = (move |bits| signed(bits, width), 1u64 << (width - 1));
         let funnel = move |[high, low, count]: [u64; 3]| {
             (u128::from(high) << width | u128::from(low), count % u64::from(width))
         };
@@ -159,6 +178,13 @@ impl Decoder<'_> {
             "abs" => self.lanewise(call, move |[a, ..]| Some(extend(a).unsigned_abs())),
             "usub.sat" => self.lanewise(call, |[a, b, _]| Some(a.saturating_sub(b))),
             "uadd.sat" => self.lanewise(call, move |[a, b, _]| Some(a.saturating_add(b).min(mask(width)))),
+            "sadd.sat" | "ssub.sat" => {
+                let (factor, most) = (if name == "sadd.sat" { 1 } else { -1 }, i128::from(sign - 1));
+                self.lanewise(call, move |[a, b, _]| {
+                    Some((i128::from(extend(a)) + factor * i128::from(extend(b))).clamp(-most - 1, most)
+                        as u64)
+                })
+            }
             "ctpop" => self.lanewise(call, |[a, ..]| Some(a.count_ones().into())),
             "ctlz" => self.lanewise(call, move |[a, ..]| Some((a.leading_zeros() + width - 64).into())),
             "cttz" => self.lanewise(call, move |[a, ..]| Some(a.trailing_zeros().min(width).into())),

@@ -36,6 +36,7 @@ impl Decoder<'_> {
             "masked.load" => self.masked_load(call),
             "masked.store" => self.masked_store(call),
             "memset" | "memcpy" | "memmove" => self.block_write(call),
+            name if let Some(name) = name.strip_prefix("vector.reduce.") => self.reduction(name, call),
             name => self.mathematics(name, call),
         }
     }
