@@ -161,7 +161,15 @@ def nested_batches(writer):
     return [product, writer.einsum(terms, order.replace("j", "k"), sizes)][writer.rng.integers(2) :]
 
 
+def transposition(writer):
+    sizes = {letter: writer.size(int(writer.rng.integers(200, 600)), 0.3) for letter in "ij"}
+    sizes["b"] = writer.size(writer.pick([1, 3]), 0.3)
+    source, target = writer.shuffled("bij"), writer.shuffled("bij")
+    turned = writer.einsum([(source, writer.input([sizes[letter] for letter in source]))], target, sizes)
+    return [writer.statement(f"{turned} * 2 - {writer.input(turned.shape)}", turned.shape)]
+
+
 def generate(seed):
     writer = Writer(np.random.default_rng(seed))
-    results = ([contraction, pipeline] * 3 + [nested_batches])[seed % 7](writer)
+    results = ([contraction, pipeline] * 3 + [nested_batches, transposition])[seed % 8](writer)
     return Program(f"large{seed}", writer.trials, writer.variables, results)

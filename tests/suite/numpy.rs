@@ -11,6 +11,7 @@ const RUNS: &[(&str, u32, u32)] = &[
     ("bits", 2000, 12),
     ("run --large", 275, 28),
     ("objects --large", 100, 16),
+    ("bits --large", 10, 5),
 ];
 
 pub fn trials() -> Vec<Trial> {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use matforge_ir::{Element, Extent};
 use matforge_loops::{
-    Advice, Assembly, Buffer, Cover, Expr, Machine, Packing, Read, Role, Schedule, Stage, Sum, Tail,
+    Advice, Assembly, Buffer, Cover, Expr, Layout, Machine, Packing, Read, Role, Schedule, Stage, Sum, Tail,
 };
 
 use crate::{Goal, Target};
@@ -53,6 +53,21 @@ pub fn axes_by_speed(read: &Read, buffers: &[Buffer], extents: &[Extent]) -> Vec
         .filter_map(|axis| read.index[axis].axis)
         .filter(|&axis| extents[axis] != Extent::Fixed(1))
         .collect()
+}
+
+/// About how far a read moves with each step along an axis of its stage, if it does.
+fn stride_bytes(read: &Read, buffers: &[Buffer], axis: usize) -> Option<usize> {
+    let Buffer { ty, home, .. } = &buffers[read.buffer];
+    let (layout, shape) = match &read.reshape {
+        Some((order, shape)) => (&Layout::ordered(*order, shape.len()), shape),
+        None => (&home.layout, &ty.shape),
+    };
+    let mut gapless = 1_usize;
+    layout.axes.iter().find_map(|&(own, given)| {
+        let stride = given.map_or(gapless, Extent::expected);
+        gapless = stride.wrapping_mul(shape[own].expected());
+        (read.index[own].axis == Some(axis)).then(|| stride.wrapping_mul(ty.element.bytes()))
+    })
 }
 
 /// The first of [`axes_by_speed`].
@@ -270,10 +285,25 @@ impl Lister<'_> {
         covers
     }
 
+    /// Each column of a tile reads its terms from a stream of its own. Streams that lie far apart are hard to
+    /// prefetch, and those a power of two apart share a few sets of the cache.
+    fn most_columns(&self, schedule: &Schedule) -> usize {
+        let factors = self.stage.value.sums().flat_map(|sum| &sum.factors);
+        let strides = factors
+            .flat_map(Expr::reads)
+            .filter_map(|read| stride_bytes(read, self.buffers, schedule.column_axis?));
+        let most = |stride: usize| match stride {
+            ..1024 => usize::MAX,
+            _ if stride.is_multiple_of(1024) => 8,
+            _ => 14,
+        };
+        strides.map(most).min().unwrap_or(usize::MAX)
+    }
+
     /// For each height, the widest tile whose sums and operands fit in the registers, and the whole stage as one tile.
     fn tiles(&self, base: Schedule) -> impl Iterator<Item = Schedule> {
         let (rows, columns, cover) = (self.extent(base.row_axis), self.extent(base.column_axis), base.cover);
-        let waiting = waiting_sums(&self.stage.value);
+        let (waiting, most_columns) = (waiting_sums(&self.stage.value), self.most_columns(&base));
         let budget = if waiting == 0 { self.machine.registers / 2 } else { self.machine.registers - 1 };
         let needs = move |height: usize, width: usize| {
             let operands = height.div_ceil(cover.group).min((cover.group * width).div_ceil(cover.width));
@@ -282,7 +312,8 @@ impl Lister<'_> {
         let heights =
             (1..=rows.div_ceil(cover.group).min(budget)).map(move |groups| (groups * cover.group).min(rows));
         let fitting = heights.filter_map(move |height| {
-            let width = (1..=columns).take_while(|&width| needs(height, width) <= budget).last();
+            let width =
+                (1..=columns.min(most_columns)).take_while(|&width| needs(height, width) <= budget).last();
             Some((height, width.or((height <= cover.group).then_some(1))?))
         });
         let whole = (cover.count(rows, columns) <= self.machine.registers
@@ -436,7 +467,15 @@ impl Lister<'_> {
             };
             (vectors * sum_terms as f32, operands * sum_terms as f32, vectors + shuffles + mixed)
         };
-        let turning = self.turned_operands(row_axis) as f32 * (rows * columns) as f32 * 0.4;
+        // A large transposition shares its shuffles best in tiles as wide as a segment.
+        let segment = self.machine.segment_lanes(element).min(columns);
+        let is_turn = sum_terms == 0 && !self.is_tiny && self.turned_operands(row_axis) > 0;
+        let narrowness =
+            if is_turn { (segment as f32 / schedule.columns as f32).max(1.0).sqrt() } else { 1.0 };
+        if is_turn {
+            (schedule.gather, schedule.scatter) = (Assembly::Shuffles, Assembly::Shuffles);
+        }
+        let turning = self.turned_operands(row_axis) as f32 * (rows * columns) as f32 * 0.4 * narrowness;
         let rate = self.machine.multiplies_per_cycle();
         let waiting =
             if per_tile * schedule.partial_sums < SUMS_IN_FLIGHT { 2.0 * tiles * steps as f32 } else { 0.0 };

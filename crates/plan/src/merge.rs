@@ -18,8 +18,18 @@ pub fn merged(stage: &Stage, buffers: &[Buffer], is_free: bool) -> Option<(Vec<E
     let kept = (0..stage.rank)
         .filter(is_long)
         .filter(|&axis| reads.iter().any(|read| read.index.iter().any(|index| index.axis == Some(axis))));
-    let summed =
-        stage.value.sums().flat_map(|sum| sum.axes.iter().copied().rev().filter(is_long).tuple_windows());
+    let summed = stage
+        .value
+        .sums()
+        .flat_map(|sum| {
+            sum.axes
+                .iter()
+                .copied()
+                .rev()
+                .filter(|&axis| stage.extents[axis] != Extent::Fixed(1))
+                .tuple_windows()
+        })
+        .filter(|(fast, slow)| is_long(fast) && is_long(slow));
     let pairs = iproduct!(kept.clone(), kept).filter(|(fast, slow)| fast != slow).chain(summed);
     let can_merge = |&(fast, slow): &(usize, usize)| {
         Some(slow) != stage.advice.row_axis

@@ -287,10 +287,6 @@ impl<'a> Lowering<'a> {
 
     /// What `steps`, which share their loops, will touch in the next iteration of arrays too large for the cache.
     fn streams(&mut self, steps: &[Step]) -> Vec<Stream> {
-        // The hardware follows one stage that reads its operands evenly.
-        if matches!(steps, [only] if only.schedule.packing == Packing::None) {
-            return vec![];
-        }
         let current = self.builder.blocks.clone();
         self.builder.blocks.iter_mut().for_each(|block| block.start = block.next);
         let mut streams = vec![];
@@ -312,6 +308,9 @@ impl<'a> Lowering<'a> {
             }
         }
         self.builder.blocks = current;
+        // The hardware follows one stage that goes evenly through long runs.
+        let is_even = matches!(steps, [only] if only.schedule.packing == Packing::None);
+        streams.retain(|stream| !is_even || stream.is_scattered());
         streams
     }
 

@@ -50,6 +50,10 @@ impl Stream {
             .then_some(stream)
     }
 
+    pub fn is_scattered(&self) -> bool {
+        !self.runs.is_empty()
+    }
+
     fn lines(&self) -> usize {
         self.runs.iter().map(|&(count, _)| count).fold(self.lines_per_run, usize::saturating_mul)
     }

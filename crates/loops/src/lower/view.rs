@@ -247,7 +247,7 @@ impl View {
         if let Storage::Memory(pointer) = &mut view.storage {
             for dimension in self.dimensions.iter().filter(|dimension| axes.contains(&dimension.axis)) {
                 if let Some(variable) = self.origin(origins, dimension.axis).variable {
-view.table = None;
+                    view.table = None;
                     let stride = self.bytes(builder, dimension.stride);
 
                     let bytes = builder.arithmetic(IndexOp::Mul, variable, stride);

@@ -8,7 +8,7 @@ use matforge_loops::{Cut, Index, Machine, Read, Stage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{accesses, can_cut, footprint, moves, product, size, total_footprint};
-use crate::candidates::work;
+use crate::candidates::{fastest_axis, work};
 use crate::program::Program;
 
 /// Fewer small problems gain nothing from a loop of their own.
@@ -17,6 +17,10 @@ const MIN_SMALL_BATCH: usize = 8;
 const LONG_AXIS: usize = 32;
 /// A product whose shared operand, or whose part of one item, is larger needs packing more than it needs fusion.
 const MAX_UNPACKED_BYTES: usize = 8 << 10;
+
+/// The first cache cannot keep a line for each of this many rows, so each must be used in runs of some bytes.
+const MANY_ROWS: usize = 64;
+const RUN_BYTES: usize = 256;
 
 /// Stages whose work at one position of an axis, an item, needs nothing from their work at another.
 pub struct Batch {
@@ -66,6 +70,20 @@ fn item_and_shared_bytes(program: &Program, stage: &Stage, axis: usize) -> (usiz
         reads.iter().map(|read| footprint(program, stage, read, Some(axis))).fold(0, usize::saturating_add)
     };
     (total(own), total(shared))
+}
+
+/// The fewest items that a chunk needs so as to use whole lines, where an array has many rows along `axis`.
+pub fn least_items(program: &Program, stage: &Stage, axis: usize) -> usize {
+    let least = |read: &Read| {
+        let bytes = program.buffers[read.buffer].ty.element.bytes();
+        let is_along = fastest_axis(read, &program.buffers, &stage.extents) == Some(axis);
+        if is_along && footprint(program, stage, read, Some(axis)) >= MANY_ROWS * bytes {
+            RUN_BYTES / bytes
+        } else {
+            1
+        }
+    };
+    accesses(stage).iter().map(least).max().unwrap_or(1)
 }
 
 /// The best batch that ends with the stage at `last`.
@@ -132,7 +150,10 @@ fn grow(program: &Program, last: usize, axis: usize, machine: Machine) -> Option
             let is_written = |buffer: &usize| *buffer == stage.output || batch.written.contains_key(buffer);
             let (item, shared) = item_and_shared_bytes(program, stage, own);
             let is_safe = steps.iter().all(|(buffer, step)| step.is_some() || !is_written(buffer));
-            (is_safe && shared <= item.max(machine.cache_bytes / 2)).then_some((own, steps))
+            let is_narrow = item.saturating_mul(least_items(program, stage, own)) <= machine.cache_bytes / 2;
+            let is_fusible = is_narrow || least_items(program, stage, own) == 1;
+            (is_safe && (is_fusible || position == last) && shared <= item.max(machine.cache_bytes / 2))
+                .then_some((own, steps, is_fusible))
         };
         let can_join = can_wait && stage.nest == *nest && can_cut(program, stage);
         let suits = |&own: &usize| {
@@ -141,10 +162,13 @@ fn grow(program: &Program, last: usize, axis: usize, machine: Machine) -> Option
                 && stage.extents[own] == batch.extent
                 && (position < last || own == axis)
         };
-        if let Some((own, steps)) = (0..stage.rank).filter(suits).find_map(steps_along) {
+        if let Some((own, steps, is_fusible)) = (0..stage.rank).filter(suits).find_map(steps_along) {
             along.extend(steps);
             batch.members.push((position, own));
             batch.written.insert(stage.output, own);
+            if !is_fusible {
+                break;
+            }
         } else if position == last {
             return None;
         } else {

@@ -17,6 +17,9 @@ const RUN_START_BYTES: f64 = 256.0;
 /// The share of its time that a product may give for being cut in two, so that threads can share it.
 const WORTH_OF_TASKS: f64 = 0.08;
 
+/// The share of the cache for the packed block. The next block and the other arrays pass through the rest.
+const MOST_ROWS: f64 = 0.35;
+
 /// An array of a product.
 #[derive(Clone)]
 pub struct Array {
@@ -43,6 +46,8 @@ pub struct Model<'a> {
     /// The bytes of one sum, and how many fill a vector.
     pub sum_bytes: usize,
     pub lanes: usize,
+    /// The terms must be added in order, so only the outermost summed axis may be cut.
+    pub keeps_order: bool,
     /// The factor that varies along the rows. It is packed.
     pub rows: &'a Array,
     /// The other, which is read an element at a time.
@@ -71,7 +76,12 @@ impl Model<'_> {
 
     /// The best block along each axis, and the cycles that the product then takes.
     pub fn best(&self) -> (f64, Vec<usize>) {
-        let least = (0..self.sizes.len()).map(|axis| self.granule(axis).min(self.sizes[axis])).collect_vec();
+        let mut least =
+            (0..self.sizes.len()).map(|axis| self.granule(axis).min(self.sizes[axis])).collect_vec();
+        for axis in (self.rank..least.len()).filter(|&axis| self.keeps_order && self.sizes[axis] > 1).skip(1)
+        {
+            least[axis] = self.sizes[axis];
+        }
         let unsplit = [&least[..self.rank], &self.sizes[self.rank..]].concat();
         let starts = [Some(unsplit).filter(|blocks| self.fits(blocks)), Some(least)];
         let grown = starts.into_iter().flatten().map(|blocks| self.grown(blocks));
@@ -120,7 +130,7 @@ impl Model<'_> {
             f64::MAX
         };
         let most_sums = if self.turns_output() { 0.4 } else { 2.0 };
-        share(self.rows) <= 0.5
+        share(self.rows) <= MOST_ROWS
             && share(self.columns) <= most_columns
             && (!self.accumulates(blocks) || share(self.output) <= most_sums)
     }

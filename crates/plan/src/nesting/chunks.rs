@@ -7,7 +7,7 @@ use matforge_ir::{Extent, Order, Type};
 use matforge_loops::{Advice, Cut, Expr, Index, Loop, Machine, Nest, Read, Role, Shifts, Stage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::batch::Batch;
+use super::batch::{Batch, least_items};
 use super::{accesses, even_cut, moves, renumbered, shifted};
 use crate::candidates::{fastest_axis, lanes_of};
 use crate::program::Program;
@@ -87,6 +87,8 @@ fn forms(program: &Program, batch: &Batch, machine: Machine) -> Vec<Form> {
     let are_fastest = stages.clone().flat_map(is_fastest).collect_vec();
     let is_along_vectors = are_fastest.contains(&true) && !are_fastest.contains(&false);
     let mut forms = vec![];
+    let least = stages.clone().map(|(stage, axis)| least_items(program, stage, axis)).max().unwrap_or(1);
+    let is_along_vectors = is_along_vectors || least > 1 && batch.is_large(program, machine);
     if !is_along_vectors {
         forms.push(Form::Single);
     }

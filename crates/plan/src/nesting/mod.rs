@@ -7,10 +7,11 @@ mod batch;
 mod block_sizes;
 mod chunks;
 mod product;
+mod turns;
 
 use itertools::Itertools;
 use matforge_ir::Extent;
-use matforge_loops::{Cut, Expr, Index, Read, Stage};
+use matforge_loops::{Cut, Expr, Index, Loop, Read, Stage};
 
 use crate::Target;
 use crate::explore::is_indexed;
@@ -24,10 +25,12 @@ pub fn add_loops(program: &mut Program, target: Target, price: &mut dyn FnMut(&P
     let machine = target.machine;
     let mut end = if machine.cache_bytes > 0 { program.stages.len() } else { 0 };
     while let Some(last) = end.checked_sub(1) {
-        let batch =
-            batch::find(program, last, machine).filter(|batch| !batch.is_better_blocked(program, machine));
-        end = batch
-            .and_then(|batch| chunks::fuse(program, &batch, machine, price))
+        end = turns::block(program, last, machine)
+            .or_else(|| {
+                let batch = batch::find(program, last, machine)
+                    .filter(|batch| !batch.is_better_blocked(program, machine))?;
+                chunks::fuse(program, &batch, machine, price)
+            })
             .or_else(|| product::block(program, last, machine))
             .unwrap_or(last);
     }
@@ -73,6 +76,21 @@ fn shifted(read: &Read, axis: usize, depth: usize) -> Read {
         false => *index,
     };
     Read { index: read.index.iter().map(shift).collect(), ..read.clone() }
+}
+
+/// Cuts axes of a stage in one more loop. Threads can share it if they are axes of the output.
+fn cut_axes(program: &mut Program, stage: &mut Stage, cuts: &[(usize, Cut)]) {
+    for (&(axis, cut), depth) in cuts.iter().zip(stage.nest.depth()..) {
+        stage.value = stage.value.map(&mut |read| shifted(read, axis, depth));
+        stage.extents[axis] = cut.block(depth);
+        if axis < stage.rank {
+            stage.corner = Some(shifted(&stage.written(), axis, depth).index);
+        }
+    }
+    if let Some(&(first, _)) = cuts.first() {
+        let cuts = cuts.iter().map(|&(_, cut)| cut).collect();
+        stage.nest = stage.nest.with(Loop { id: program.new_loop(), cuts, is_parallel: first < stage.rank });
+    }
 }
 
 /// `read`, in a stage where axis `i` has the number `number(i)`.

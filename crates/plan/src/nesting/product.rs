@@ -6,15 +6,17 @@
 
 use itertools::Itertools;
 use matforge_ir::{Extent, Op, Order, Scalar, Type};
-use matforge_loops::{Advice, Cut, Expr, Index, Layout, Loop, Machine, Nest, Read, Role, Stage, Sum};
+use matforge_loops::{Advice, Cut, Expr, Index, Layout, Machine, Nest, Read, Role, Stage, Sum};
 
 use super::block_sizes::{Array, Model};
-use super::{can_cut, even_cut, footprint, renumbered, shifted, size, total_footprint};
+use super::{can_cut, cut_axes, even_cut, footprint, renumbered, size, total_footprint};
 use crate::candidates::axes_by_speed;
 use crate::program::Program;
 
 /// Packing pays if each element is then used for more columns than one tile has.
 const MIN_PACKED_USES: usize = 9;
+/// A factor whose terms lie further apart would take a line of the cache for each.
+const MAX_UNCOPIED_STRIDE: usize = 512;
 const CACHE_LINE: usize = 64;
 
 /// The sum that decides the blocks of a stage, if it is a product too large for the cache.
@@ -164,6 +166,7 @@ impl Blocks {
         let output = array(vec![&stage.written()]);
         let is_copied = |side: usize| {
             let is_across = factors[side].axes[0] < stage.rank
+                && sizes[factors[side].axes[0]] * factors[side].element_bytes > MAX_UNCOPIED_STRIDE
                 && factors[side].bytes(&sizes) > (machine.cache_bytes / 4) as f64;
             is_across || !matches!(sum.factors[side], Expr::Read(_))
         };
@@ -181,6 +184,7 @@ impl Blocks {
                 row_axis,
                 sum_bytes: sum.element.bytes(),
                 lanes: machine.lanes(sum.element),
+                keeps_order: !sum.freedom.reorder,
                 rows: &factors[side],
                 columns: &factors[1 - side],
                 copies_columns: is_copied(1 - side),
@@ -194,7 +198,9 @@ impl Blocks {
         let cut = |axis: usize| {
             let is_whole = stage.nest.largest(stage.extents[axis]) == Extent::Fixed(blocks[axis]);
             let granule = model.granule(axis) * if axis == model.row_axis { 2 } else { 1 };
-            (!is_whole).then(|| even_cut(stage.extents[axis], blocks[axis], granule.min(blocks[axis])))
+            let is_inner = sum.axes.iter().filter(|&&own| sizes[own] > 1).skip(1).contains(&axis);
+            (!(is_whole || is_inner && model.keeps_order))
+                .then(|| even_cut(stage.extents[axis], blocks[axis], granule.min(blocks[axis])))
         };
         let uses: usize = (0..stage.rank)
             .filter(|&axis| side_of(axis) == Some(1 - side))
@@ -215,34 +221,17 @@ impl Blocks {
         }
     }
 
-    /// Cuts `axes` of a stage in one more loop, if any of them has a cut.
-    fn cut(
-        &self,
-        program: &mut Program,
-        stage: &mut Stage,
-        axes: Vec<usize>,
-        is_parallel: bool,
-    ) -> Vec<(usize, usize)> {
-        let cuts = axes.into_iter().filter_map(|axis| Some((axis, self.cuts[axis]?))).collect_vec();
-        let depths = cuts.iter().map(|&(axis, _)| axis).zip(stage.nest.depth()..).collect_vec();
-        for (&(axis, cut), &(_, depth)) in cuts.iter().zip(&depths) {
-            stage.value = stage.value.map(&mut |read| shifted(read, axis, depth));
-            stage.extents[axis] = cut.block(depth);
-        }
-        if !cuts.is_empty() {
-            let cuts = cuts.into_iter().map(|(_, cut)| cut).collect();
-            stage.nest = stage.nest.with(Loop { id: program.new_loop(), cuts, is_parallel });
-        }
-        depths
+    /// Those of `axes` that are cut.
+    fn cuts(&self, axes: &[usize]) -> Vec<(usize, Cut)> {
+        axes.iter().filter_map(|&axis| Some((axis, self.cuts[axis]?))).collect()
     }
 
     fn stages(&self, program: &mut Program, mut stage: Stage) -> Vec<Stage> {
         let rank = stage.rank;
         let slowest_first =
             program.buffers[stage.output].home.layout.axes.iter().rev().map(|&(axis, _)| axis).collect_vec();
-        let depths = self.cut(program, &mut stage, slowest_first.clone(), true);
-        let written = depths.iter().fold(stage.written(), |read, &(axis, depth)| shifted(&read, axis, depth));
-        stage.corner = Some(written.index);
+        stage.corner = Some(stage.written().index);
+        cut_axes(program, &mut stage, &self.cuts(&slowest_first));
         let (sum, shape) = (only_sum(&stage).clone(), stage.extents[..rank].to_vec());
         if !self.turns_output && self.cuts[rank..].iter().all(Option::is_none) {
             return self.product(program, stage);
@@ -255,7 +244,8 @@ impl Blocks {
             Stage { output: sums.buffer, corner: None, value: Expr::Sum(Box::new(sum.clone())), ..stage };
         let outer = product.nest.clone();
         let mut first = None;
-        if !self.cut(program, &mut product, sum.axes.clone(), false).is_empty() {
+        cut_axes(program, &mut product, &self.cuts(&sum.axes));
+        if product.nest != outer {
             // The same start as that of a sum in one piece, so that the sign of a zero is too.
             let is_exact = !sum.freedom.reorder
                 && sum.element.is_float()

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::iter;
+use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -20,12 +21,16 @@ pub struct Arguments {
     /// The value of each run-time size
     #[arg(long = "size", value_name = "NAME=N", num_args = 1..)]
     sizes: Vec<Assignment>,
+    /// The most threads that a call on the CPU may use
+    #[arg(long, default_value = "1")]
+    threads: NonZeroUsize,
 }
 
 /// Operations a second in each element type, measured on first use.
 type Peaks = HashMap<Element, f64>;
 
-pub fn run(Arguments { selection, sizes }: Arguments) -> Result<()> {
+pub fn run(Arguments { selection, sizes, threads }: Arguments) -> Result<()> {
+    matforge::set_threads(threads.get());
     let functions = selection.functions()?;
     let names = functions.iter().map(|function| function.signature().sizes).collect_vec();
     check_names(&sizes, "run-time size", &names.iter().flatten().map(String::as_str).unique().collect_vec())?;
@@ -76,6 +81,7 @@ fn measure(compiler: &Compiler, function: &Function, sizes: &[usize], peaks: &mu
         let element = if element == Element::F64 { element } else { Element::F32 };
         let peak = peaks.get(&element).map_or_else(|| peak(compiler, element), |&peak| Ok(peak))?;
         peaks.insert(element, peak);
+        let peak = peak * matforge::threads() as f64;
         let rate = floats.iter().map(|(_, count)| count).sum::<f64>() / seconds;
         let (share, rate, peak) = (100.0 * rate / peak, rate / 1e9, peak / 1e9);
         line += &format!(", {rate:.1} GFLOP/s, {share:.0}% of the {element} peak of {peak:.1} GFLOP/s");
