@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
 use matforge_ir::{Element, Extent, Freedom, Graph, Kind, Node, NodeId, Op, Scalar, Type};
 
 use crate::value::{Class, Form};
@@ -12,6 +13,16 @@ use crate::{Error, Operand, Problem, Result, Value, limits};
 pub struct Builder {
     pub(crate) graph: Graph,
     pub(crate) freedom: Freedom,
+    /// Element types mix as in NumPy.
+    pub(crate) is_numpy: bool,
+    /// The name of each run-time size, for messages.
+    pub size_names: Vec<String>,
+    /// Whether each of the first nodes is made of constants alone.
+    pub(crate) constants: Vec<bool>,
+    /// The counter of each loop that has begun and not ended, the outermost first.
+    pub(crate) open_loops: Vec<NodeId>,
+    /// The number of loops so far.
+    pub(crate) loops: usize,
     /// Nodes copied and elements computed, beside the nodes of the graph.
     pub(crate) steps: usize,
     /// What each weak node became in the types that it has met.
@@ -26,10 +37,25 @@ impl Builder {
         Self {
             graph: Graph::default(),
             freedom: if strict { Freedom::NONE } else { Freedom::ALL },
+            is_numpy: false,
+            size_names: vec![],
+            constants: vec![],
+            open_loops: vec![],
+            loops: 0,
             steps: 0,
             adopted: HashMap::new(),
             inverses: HashMap::new(),
         }
+    }
+
+    /// The same with NumPy's types: mixed operands are promoted, and only Python's numbers are weak.
+    pub fn numpy(strict: bool) -> Self {
+        Self { is_numpy: true, ..Self::new(strict) }
+    }
+
+    /// Adds the next input, a scalar that is weak like a Python number. It is a bool, an i64, an f64 or a c128.
+    pub fn weak_input(&mut self, element: Element) -> Value {
+        Value(Form::Weak(self.graph.input(Type::fixed(element, &[])), Class::of(element)))
     }
 
     /// Adds the next input.
@@ -44,6 +70,28 @@ impl Builder {
             Form::Typed(node) | Form::Weak(node, _) => self.graph[node].ty.clone(),
             Form::Literal(_, class) => Type::fixed(class.default_element(), &[]),
         }
+    }
+
+    /// The number of axes.
+    pub fn rank(&self, value: Value) -> usize {
+        self.ty(value).rank()
+    }
+
+    /// A type, with its run-time sizes by name.
+    pub fn spell(&self, ty: &Type) -> String {
+        match ty.rank() {
+            0 => ty.element.to_string(),
+            _ => {
+                format!("{}[{}]", ty.element, ty.shape.iter().map(|&size| self.spell_size(size)).format(", "))
+            }
+        }
+    }
+
+    /// The same for one size.
+    pub fn spell_size(&self, size: Extent) -> String {
+        size.spell(|number| {
+            self.size_names.get(number).cloned().unwrap_or_else(|| Extent::Symbol(number).to_string())
+        })
     }
 
     /// The size of each axis.
@@ -78,6 +126,11 @@ impl Builder {
         }
         let mut graph = self.extract(self.graph.with_same_inputs(), &nodes);
         graph.written = self.graph.written;
+        graph.requirements = self.graph.requirements;
+        let loops = graph.enclosing_loops();
+        if graph.results.iter().any(|result| !loops[result.index()].is_empty()) {
+            return Err(Problem::Escaped.into());
+        }
         let weight = |node: &Node| if let Kind::Concatenate(_) = node.kind { node.operands.len() } else { 1 };
         let operations: usize = graph.nodes().map(|(_, node)| weight(node)).sum();
         if operations > limits::NODES { Err(Problem::TooManyNodes.into()) } else { Ok(graph) }
@@ -105,7 +158,12 @@ impl Builder {
     pub(crate) fn value(&mut self, node: NodeId, class: Option<Class>) -> Result<Value> {
         limits::check(&self.graph[node].ty.shape)?;
         let node = self.unless_empty(node);
-        Ok(Value(class.map_or(Form::Typed(node), |class| Form::Weak(node, class))))
+        let value = Value(class.map_or(Form::Typed(node), |class| Form::Weak(node, class)));
+        if self.is_numpy && class.is_some() && self.graph[node].ty.rank() > 0 {
+            self.harden(value)
+        } else {
+            Ok(value)
+        }
     }
 
     /// The node, or a constant if it has no elements or combines none, so that later passes meet few such.
@@ -118,7 +176,7 @@ impl Builder {
             _ if is_empty(&id) => &Op::Add,
             _ => return id,
         };
-        self.table(&[Scalar::identity(op, node.ty.element)], node.ty.clone())
+        self.table(&[Scalar::identity(op, node.ty.element.part())], node.ty.clone())
     }
 
     /// The node of a value in its own type.

@@ -1,8 +1,9 @@
 //! Inlines a finished function.
 
 use itertools::Itertools;
-use matforge_ir::{Extent, Function, Kind, NodeId, Type};
+use matforge_ir::{Extent, Function, Kind, NodeId, Requirement, Type};
 
+use crate::positions::clamped;
 use crate::value::Form;
 use crate::{Builder, Problem, Result, Value, limits};
 
@@ -15,16 +16,22 @@ impl Builder {
             );
         }
         let sizes = self.unify_sizes(callee, arguments)?;
-        let substitute = |ty: &Type| {
-            let extent = |&extent| match extent {
-                Extent::Symbol(number) => sizes[number].unwrap_or(extent),
-                fixed => fixed,
-            };
-            Type { element: ty.element, shape: ty.shape.iter().map(extent).collect() }
+        let form = |size: Extent| {
+            let own = |number: usize| sizes[number].unwrap_or(Extent::Symbol(number));
+            size.linear().substitute(own).ok_or(Problem::ComputedSize)
         };
+        let extent = |size: Extent| clamped(&form(size)?);
+        let substitute = |ty: &Type| -> Result<Type> {
+            Ok(Type { element: ty.element, shape: ty.shape.iter().map(|&size| extent(size)).try_collect()? })
+        };
+        for Requirement { size, within } in &callee.graph.requirements {
+            let within = within.iter().map(|&count| extent(count)).try_collect()?;
+            self.require_within(&form(*size)?, within)?;
+        }
+        let first_loop = self.loops;
         let mut inputs = vec![];
         for (position, (&argument, input)) in arguments.iter().zip(&callee.inputs).enumerate() {
-            let value = self.conform(argument, &substitute(&input.ty));
+            let value = self.conform(argument, &substitute(&input.ty)?);
             inputs.push(self.node(value.map_err(|error| error.renumbered(|_| position))?)?);
         }
         self.graph.written.extend_from_slice(&callee.graph.written);
@@ -37,11 +44,20 @@ impl Builder {
             let copy = if let Kind::Input(number) = node.kind {
                 inputs[number]
             } else {
-                let ty = substitute(&node.ty);
+                let ty = substitute(&node.ty)?;
                 limits::check(&ty.shape)?;
                 let operands = node.operands.iter().map(|operand| copies[operand.index()]).collect_vec();
-                let copy = self.graph.add(node.kind.clone(), operands, ty);
-                self.unless_empty(copy)
+                let kind = match node.kind {
+                    Kind::Size(size) => Kind::Size(extent(size)?),
+                    Kind::Counter(number, count) => {
+                        self.loops = self.loops.max(first_loop + number + 1);
+                        Kind::Counter(first_loop + number, extent(count)?)
+                    }
+                    _ => node.kind.clone(),
+                };
+                let is_carried = matches!(kind, Kind::Carried(_));
+                let copy = self.graph.add(kind, operands, ty);
+                if is_carried { copy } else { self.unless_empty(copy) }
             };
             copies.push(copy);
         }

@@ -1,10 +1,10 @@
 //! Arrays from nothing: `zeros`, `ones`, `full`, `eye` and lists.
 
 use itertools::Itertools;
-use matforge_ir::{Comparison, Element, Extent, Kind, Op, Order, Scalar, Type};
+use matforge_ir::{Comparison, Element, Extent, Kind, NodeId, Op, Scalar, Type};
 
 use crate::value::Class;
-use crate::{Builder, Problem, Reduction, Result, Value, limits};
+use crate::{Binary, Builder, Problem, Result, Value, limits};
 
 impl Builder {
     /// `zeros(shape)`, which is weak.
@@ -31,22 +31,65 @@ impl Builder {
         self.value(node, fill.weak_class())
     }
 
+    /// `full_like(like, fill, element)`. Without `element` it has that of `like`, and is weak if that is.
+    pub fn filled_like(&mut self, like: Value, fill: Value, element: Option<Element>) -> Result<Value> {
+        let ty = self.ty(like);
+        if let (None, true) = (element, like.is_weak() && !self.is_numpy) {
+            return self.full(&ty.shape, fill);
+        }
+        let fill = self.assigned_as(fill, element.unwrap_or(ty.element))?;
+        self.full(&ty.shape, fill)
+    }
+
     /// `eye(rows, columns, k)`, which is weak. Its ones are `offset` places to the right of the diagonal.
     pub fn eye(&mut self, rows: Extent, columns: Extent, offset: i64) -> Result<Value> {
-        let shape = [rows, columns];
-        let Ok(offset) = i32::try_from(offset) else { return self.zeros(&shape) };
-        let element = Element::Int(32);
-        let positions = [(0, offset), (1, 0)].map(|(axis, offset)| {
-            let mut node = self.graph.add(Kind::Iota, vec![], Type { element, shape: vec![shape[axis]] });
-            if offset != 0 {
-                let offset = self.table(&[Scalar::Int(offset.into())], self.graph[node].ty.clone());
-                node = self.graph.elementwise(Op::Add, self.freedom, &[node, offset]);
-            }
-            self.derive(Kind::Broadcast(vec![axis]), node, shape.to_vec())
-        });
-        let is_one = self.graph.elementwise(Op::Compare(Comparison::Equal), self.freedom, &positions);
+        let is_one = self.beside_diagonal([rows, columns], Comparison::Equal, offset);
         let node = self.graph.convert(is_one, Element::F64);
         self.value(node, Some(Class::Truth))
+    }
+
+    /// `tri(rows, columns, k)`, which is weak: ones up to `offset` places to the right of the diagonal.
+    pub fn tri(&mut self, rows: Extent, columns: Extent, offset: i64) -> Result<Value> {
+        let is_one = self.beside_diagonal([rows, columns], Comparison::LessOrEqual, offset);
+        let node = self.graph.convert(is_one, Element::F64);
+        self.value(node, Some(Class::Truth))
+    }
+
+    /// Compares each column less its row with `offset`.
+    pub(crate) fn beside_diagonal(
+        &mut self,
+        shape: [Extent; 2],
+        comparison: Comparison,
+        offset: i64,
+    ) -> NodeId {
+        let element = Element::Int(32);
+        let [rows, columns] = [0, 1].map(|axis| {
+            let node = self.graph.add(Kind::Iota, vec![], Type { element, shape: vec![shape[axis]] });
+            self.derive(Kind::Broadcast(vec![axis]), node, shape.to_vec())
+        });
+        let mut sides = [columns, rows];
+        if offset != 0 {
+            let offset = Scalar::Int(offset.clamp(i32::MIN.into(), i32::MAX.into()).into());
+            let distance = self.graph.elementwise(Op::Sub, self.freedom, &sides);
+            sides = [distance, self.table(&[offset], self.graph[rows].ty.clone())];
+        }
+        self.graph.elementwise(Op::Compare(comparison), self.freedom, &sides)
+    }
+
+    /// `start + step * arange(count)`, which is weak if those are.
+    pub fn progression(&mut self, start: Value, step: Value, count: Extent) -> Result<Value> {
+        let class = self.common(&[start, step])?.class;
+        let positions =
+            self.graph.add(Kind::Iota, vec![], Type { element: Element::Int(32), shape: vec![count] });
+        let positions = self.graph.convert(positions, Element::Int(64));
+        let mut value = self.value(positions, Some(Class::Integer))?;
+        if step.as_integer() != Some(1) {
+            value = self.binary(Binary::Mul, value, step)?;
+        }
+        if start.as_integer() != Some(0) {
+            value = self.binary(Binary::Add, value, start)?;
+        }
+        if class.is_some() { Ok(value) } else { self.harden(value) }
     }
 
     /// `array(list)`, for a nested list with these `lengths` and, in row-major order, these `items`. The
@@ -58,6 +101,14 @@ impl Builder {
             return Err(Problem::Ragged.into());
         }
         let Some(&first) = items.first() else { return self.zeros(&shape) };
+        let hardened: Vec<Value>;
+        // NumPy gives each Python number in a list its own type.
+        let items = if self.is_numpy && items.iter().any(|item| !item.is_weak()) {
+            hardened = items.iter().map(|&item| self.harden(item)).try_collect()?;
+            &hardened
+        } else {
+            items
+        };
         let common = self.common(items)?;
         if let Some(numbers) = items.iter().map(|item| item.as_literal()).collect::<Option<Vec<_>>>() {
             let node = self.checked_table(&numbers, Type { element: common.element, shape })?;
@@ -80,12 +131,12 @@ impl Builder {
         {
             rows.push(match run.iter().map(|&(number, _)| number).collect::<Option<Vec<_>>>() {
                 Some(numbers) => self.table(&numbers, Type::fixed(common.element, &[numbers.len()])),
-                None => self.graph.reshape(run[0].1, Order::RowMajor, &row),
+                None => self.reshaped(run[0].1, &row),
             });
         }
         let node = self.join(rows, 0);
         shape.extend(inner);
-        let node = self.graph.reshape(node, Order::RowMajor, &shape);
+        let node = self.reshaped(node, &shape);
         self.value(node, common.class)
     }
 
@@ -94,8 +145,7 @@ impl Builder {
         if let Some(size) = extent.fixed() {
             return Ok(Value::integer(size as i128));
         }
-        // The graph has no node for the value of a symbol, so it is counted.
-        let ones = self.full(&[extent], Value::integer(1))?;
-        self.reduce(Reduction::Sum, ones, None, false)
+        let node = self.size_node(extent);
+        self.value(node, Some(Class::Integer))
     }
 }

@@ -43,6 +43,40 @@ pub enum Problem {
     Undefined(&'static str, Element),
     #[error("`{0}` on {1} is not supported")]
     Unsupported(&'static str, Element),
+    #[error("{0} cannot be stored as {1} without `astype`")]
+    Cast(Element, Element),
+    #[error("integers cannot be raised to a negative power")]
+    NegativePower,
+    #[error("there is no function `{0}`")]
+    UnknownFunction(String),
+    #[error("`{function}` takes {most} positional argument{}, not {given}", if *most == 1 { "" } else { "s" })]
+    TooManyArguments { function: String, most: usize, given: usize },
+    #[error("`{function}` has no parameter `{name}`")]
+    NoSuchParameter { function: String, name: String },
+    #[error("`{0}` is given twice")]
+    GivenTwice(String),
+    #[error("`{function}` needs an argument for `{name}`")]
+    MissingArgument { function: String, name: String },
+    #[error("expected {what}, found {found}")]
+    Expected { what: &'static str, found: String },
+    /// An argument of the right kind that NumPy refuses too.
+    #[error("{0}")]
+    Invalid(&'static str),
+    /// An argument that NumPy takes.
+    #[error("{0} is not supported")]
+    NotImplemented(&'static str),
+    #[error("an index must be an integer or a truth value, not {0}")]
+    IndexType(Element),
+    #[error("the mask does not have the shape of the axes that it indexes")]
+    MaskShape,
+    #[error("the index arrays do not broadcast")]
+    IndexShapes,
+    #[error("the value does not broadcast to the shape that it is assigned to")]
+    Assignment,
+    #[error("a loop must keep the type of what it carries")]
+    Carried,
+    #[error("a value that changes in a loop is used after the loop has ended")]
+    Escaped,
     #[error("`{operation}` needs {expected}")]
     Rank { operation: &'static str, expected: &'static str },
     #[error("{0} does not fit in {1}")]
@@ -59,7 +93,7 @@ pub enum Problem {
     Reshape,
     #[error("only one size may be -1")]
     TwoUnknownSizes,
-    #[error("the size for -1 would be a product with a run-time size, which is not supported")]
+    #[error("a size would be too complicated a formula in the run-time sizes")]
     ComputedSize,
     #[error("{0} along an axis of run-time size is not supported")]
     RunTimeSize(&'static str),
@@ -113,6 +147,8 @@ pub enum Problem {
     TooManyElements,
     #[error("a function may have at most {} operations", limits::NODES)]
     TooManyNodes,
+    #[error("loops may be nested at most {} deep", limits::LOOP_DEPTH)]
+    TooManyLoops,
 }
 
 impl Problem {
@@ -121,12 +157,38 @@ impl Problem {
         matches!(
             self,
             Self::Unsupported(..)
+                | Self::NotImplemented(_)
+                | Self::UnknownFunction(_)
                 | Self::ComputedSize
                 | Self::RunTimeSize(_)
                 | Self::TooManyAxes
                 | Self::TooManyElements
                 | Self::TooManyNodes
+                | Self::TooManyLoops
         )
+    }
+
+    /// Whether the operation would be possible if all sizes were fixed.
+    pub fn needs_fixed_sizes(&self) -> bool {
+        matches!(self, Self::ComputedSize | Self::RunTimeSize(_))
+    }
+
+    /// The class of the exception that NumPy raises.
+    pub fn exception(&self) -> &'static str {
+        use Problem::*;
+        match self {
+            _ if self.is_unsupported() => "NotImplementedError",
+            OutOfRange(..) | Overflow => "OverflowError",
+            NoSuchAxis { .. } => "AxisError",
+            Index(_) | TooManyIndices | TwoEllipses | IndexType(_) | MaskShape | IndexShapes => "IndexError",
+            MixedElements | Undefined(..) | Cast(..) | Carried | Escaped | Declared(_) | Expected { .. } => {
+                "TypeError"
+            }
+            TooManyArguments { .. } | NoSuchParameter { .. } | GivenTwice(_) | MissingArgument { .. } => {
+                "TypeError"
+            }
+            _ => "ValueError",
+        }
     }
 }
 

@@ -1,9 +1,13 @@
-//! `concatenate` and `block`.
+//! `concatenate`, `stack`, `block` and `split`.
 
 use itertools::Itertools;
 use matforge_ir::{Extent, Kind, NodeId};
 
-use crate::{Builder, Problem, Result, Value, limits};
+use crate::windows::Start;
+use crate::{Builder, Object, Problem, Result, Value, limits};
+
+/// A join of a join with itself doubles its parts, so merging them must stop somewhere.
+const MAX_MERGED_PARTS: usize = 256;
 
 /// The argument of `block`.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,23 +36,63 @@ impl Builder {
                     parts,
                     [(0, Some(other)), (position, Some(other))],
                 ));
-            } else if shape[axis].fixed().is_none() && parts.len() > 1 {
-                return Err(self.blame_among(
-                    Problem::RunTimeSize("joining"),
-                    parts,
-                    [(position, Some(axis))],
-                ));
             }
         }
         let common = self.common(parts)?;
         let nodes = self.operands(parts, common)?;
-        let node = self.join(nodes, axis);
+        let is_fixed = nodes.iter().all(|&node| self.graph[node].ty.shape[axis].fixed().is_some());
+        let node = if is_fixed { self.join(nodes, axis) } else { self.join_at_run_time(&nodes, axis)? };
         self.value(node, common.class)
+    }
+
+    fn join_at_run_time(&mut self, parts: &[NodeId], axis: usize) -> Result<NodeId> {
+        let mut ends = vec![Extent::Fixed(0)];
+        for (&part, start) in parts.iter().zip(0..) {
+            let end = ends[start].linear().plus(&self.graph[part].ty.shape[axis].linear());
+            ends.push(end.and_then(|end| end.extent()).ok_or(Problem::ComputedSize)?);
+        }
+        let mut ty = self.graph[parts[0]].ty.clone();
+        ty.shape[axis] = ends[parts.len()];
+        let mut corner = vec![Start::Fixed(0); ty.rank()];
+        let mut whole = self.graph.add(Kind::Empty, vec![], ty);
+        for (&part, start) in parts.iter().zip(ends) {
+            corner[axis] = self.start_at(start);
+            whole = self.overwrite(whole, &corner, part);
+        }
+        Ok(whole)
+    }
+
+    /// `stack(parts, axis)`.
+    pub fn stack(&mut self, parts: &[Value], axis: i64) -> Result<Value> {
+        let &first = parts.first().ok_or(Problem::NothingToJoin)?;
+        if let Some(other) = parts.iter().position(|&part| self.shape(part) != self.shape(first)) {
+            return Err(self.blame_among(Problem::Parts, parts, [(0, None), (other, None)]));
+        }
+        let parts: Vec<_> = parts.iter().map(|&part| self.expand_dims(part, &[axis])).try_collect()?;
+        self.concatenate(&parts, axis)
+    }
+
+    /// `split(x, cuts, axis)`: the pieces between positions.
+    pub fn split(&mut self, value: Value, cuts: &[Object], axis: i64) -> Result<Vec<Value>> {
+        let axis = self.axis(value, axis)?;
+        let bounds = [&Object::None].into_iter().chain(cuts).chain([&Object::None]).cloned();
+        bounds
+            .tuple_windows()
+            .map(|(start, stop)| self.along(value, axis, Object::slice(start, stop, Object::None)))
+            .collect()
     }
 
     /// Concatenates nodes that are known to fit together.
     pub(crate) fn join(&mut self, mut parts: Vec<NodeId>, axis: usize) -> NodeId {
         let first = parts[0];
+        // Item assignment would otherwise nest a join for each item.
+        let pieces = |&part: &NodeId| match &self.graph[part] {
+            node if node.kind == Kind::Concatenate(axis) && node.operands.len() < MAX_MERGED_PARTS => {
+                node.operands.clone()
+            }
+            _ => vec![part],
+        };
+        parts = parts.iter().flat_map(pieces).collect();
         let length = |part: &NodeId| self.graph[*part].ty.shape[axis].fixed();
         parts.retain(|part| length(part) != Some(0));
         match parts[..] {

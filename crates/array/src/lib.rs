@@ -1,6 +1,6 @@
 //! NumPy's meaning of each array operation, built on the graph.
 //!
-//! The kernel language and the Rust API both describe their expressions to a [`Builder`], so broadcasting,
+//! The kernel language, the Rust API and Python all describe their expressions to a [`Builder`], so broadcasting,
 //! result types and shape checks are written once. This crate knows nothing of source text.
 //!
 //! ```
@@ -16,25 +16,40 @@
 //! # Ok::<(), matforge_array::Error>(())
 //! ```
 
+mod assignment;
 mod builder;
 mod calls;
+mod complex;
 mod creation;
 mod einsum;
 mod elementwise;
 mod error;
+mod indexing;
 mod joins;
+pub mod library;
 pub mod limits;
 mod linalg;
+mod loops;
+mod norms;
+mod object;
+mod operation;
+mod positions;
 mod products;
+mod promotion;
+mod rearrangements;
 mod reductions;
+mod term;
 mod value;
 mod views;
 mod weak;
+mod windows;
 
 pub use builder::Builder;
-pub use elementwise::{Binary, Unary};
 pub use error::{Error, Operand, Problem, Result};
+pub use indexing::Subscript;
 pub use joins::Block;
+pub use loops::{Loop, Scan};
+pub use object::{Object, Sequence};
+pub use operation::{Binary, Unary};
 pub use reductions::Reduction;
 pub use value::Value;
-pub use views::Subscript;

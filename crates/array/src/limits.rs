@@ -13,6 +13,9 @@ pub const ELEMENTS: usize = 1 << 36;
 /// The nodes that a function's results need, with one for each part of a concatenation.
 pub const NODES: usize = 5_000;
 
+/// Loops within each other, with one for each axis of an index array.
+pub const LOOP_DEPTH: usize = 16;
+
 /// Checks that an array may have this shape.
 pub fn check(shape: &[Extent]) -> Result<()> {
     let sizes = || shape.iter().filter_map(|extent| extent.fixed());

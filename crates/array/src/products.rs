@@ -1,13 +1,14 @@
-//! `@`, `dot` and `outer`.
+//! `@`, `dot` and the other products of two arrays.
 
 use std::collections::HashMap;
 
 use itertools::Itertools;
 use matforge_ir::{Classification, Contraction, Element, Extent, NodeId, Order};
 
+use crate::positions::size_product;
 use crate::value::Class;
 use crate::weak::Common;
-use crate::{Binary, Builder, Problem, Result, Value};
+use crate::{Binary, Builder, Problem, Result, Unary, Value};
 
 /// A factor of a product, with the label of the loop that indexes each of its axes.
 pub(crate) struct Factor {
@@ -72,6 +73,104 @@ impl Builder {
         self.binary(Binary::Mul, column, row)
     }
 
+    /// `tensordot(left, right, axes)`: sums over pairs of axes, one of each operand.
+    pub fn tensordot(&mut self, left: Value, right: Value, axes: [&[i64]; 2]) -> Result<Value> {
+        let values = [left, right];
+        let axes =
+            [self.axes(left, axes[0])?, self.axes(right, axes[1]).map_err(|error| error.renumbered(|_| 1))?];
+        let shapes = values.map(|value| self.shape(value));
+        if axes[0].len() != axes[1].len() {
+            return Err(Problem::Invalid("both operands need as many summed axes").into());
+        } else if let Some((&a, &b)) =
+            axes[0].iter().zip(&axes[1]).find(|&(&a, &b)| shapes[0][a] != shapes[1][b])
+        {
+            return Err(self.blame_among(Problem::InnerSizes, &values, [(0, Some(a)), (1, Some(b))]));
+        }
+        let summed = shapes[0].len() + shapes[1].len() - 2 * axes[0].len();
+        let mut kept = 0..summed;
+        let labels = [0, 1].map(|side| {
+            let pair = |axis| axes[side].iter().position(|&own| own == axis).map(|pair| summed + pair);
+            (0..shapes[side].len()).filter_map(|axis| pair(axis).or_else(|| kept.next())).collect()
+        });
+        self.product(values, labels, summed)
+    }
+
+    /// `vecdot(left, right, axis)`: conjugates `left`, sums over an axis of both, and broadcasts the others.
+    pub fn vecdot(&mut self, left: Value, right: Value, axis: i64) -> Result<Value> {
+        let left = self.conjugated(left)?;
+        let values = [self.moveaxis(left, &[axis], &[-1])?, self.moveaxis(right, &[axis], &[-1])?];
+        if self.shape(values[0]).last() != self.shape(values[1]).last() {
+            return Err(self.blame_both(Problem::InnerSizes, values));
+        }
+        let batch = self.broadcast_shape(&values, 1)?.len();
+        self.product(values, values.map(|value| (batch + 1 - self.rank(value)..=batch).collect()), batch)
+    }
+
+    /// `conj(x)`, which leaves even truth values as they are.
+    pub(crate) fn conjugated(&mut self, value: Value) -> Result<Value> {
+        if self.ty(value).element.is_complex() { self.unary(Unary::Conjugate, value) } else { Ok(value) }
+    }
+
+    /// `kron(left, right)`
+    pub fn kron(&mut self, left: Value, right: Value) -> Result<Value> {
+        let rank = self.rank(left).max(self.rank(right));
+        let [left, right] = [self.with_rank(left, rank)?, self.with_rank(right, rank)?];
+        let sizes = self.shape(left).into_iter().zip(self.shape(right)).map(|(a, b)| size_product(a, b));
+        let shape: Vec<_> = sizes.try_collect()?;
+        let places = |first: i64| (0..rank as i64).map(|axis| 2 * axis + first).collect_vec();
+        let [left, right] = [self.expand_dims(left, &places(1))?, self.expand_dims(right, &places(0))?];
+        let product = self.binary(Binary::Mul, left, right)?;
+        self.with_shape(product, &shape)
+    }
+
+    /// `cross(left, right, axisa, axisb, axisc)`, of vectors of 3 elements.
+    pub fn cross(&mut self, left: Value, right: Value, axes: [i64; 3]) -> Result<Value> {
+        let values = [left, right];
+        let mut vectors = vec![];
+        for (position, value) in values.into_iter().enumerate() {
+            let axis = self.axis(value, axes[position]).map_err(|error| error.renumbered(|_| position))?;
+            let problem = match self.shape(value)[axis] {
+                Extent::Fixed(3) => {
+                    vectors.push(self.unstack(value, axis as i64)?);
+                    continue;
+                }
+                Extent::Fixed(2) => Problem::NotImplemented("`cross` of vectors of 2 elements"),
+                Extent::Fixed(_) => Problem::Rank { operation: "cross", expected: "vectors of 3 elements" },
+                _ => Problem::RunTimeSize("`cross`"),
+            };
+            return Err(self.blame_among(problem, &values, [(position, Some(axis))]));
+        }
+        self.common(&values)?;
+        let component = |[i, j]: [usize; 2]| {
+            self.formula([vectors[0][i], vectors[0][j]], |[a, b]| a * vectors[1][j] - b * vectors[1][i])
+        };
+        let components: Vec<_> = [[1, 2], [2, 0], [0, 1]].into_iter().map(component).try_collect()?;
+        self.stack(&components, axes[2])
+    }
+
+    /// `matrix_power(x, count)`, by repeated squaring.
+    pub fn matrix_power(&mut self, value: Value, count: u64) -> Result<Value> {
+        let ty = self.ty(value);
+        let size = match ty.shape[..] {
+            [.., rows, columns] if rows == columns => rows,
+            _ => {
+                return Err(self.blame(
+                    Problem::Rank { operation: "matrix_power", expected: "square matrices" },
+                    value,
+                    None,
+                ));
+            }
+        };
+        let Some(highest) = count.checked_ilog2() else {
+            let identity = self.eye(size, size, 0)?;
+            return self.filled_like(value, identity, None);
+        };
+        (0..highest).rev().try_fold(value, |power, bit| {
+            let square = self.matmul(power, power)?;
+            if count >> bit & 1 == 1 { self.matmul(square, value) } else { Ok(square) }
+        })
+    }
+
     fn check_inner_sizes(&self, values: [Value; 2]) -> Result<()> {
         let [left, right] = values.map(|value| self.shape(value));
         let axes = [left.len() - 1, right.len().saturating_sub(2)];
@@ -81,10 +180,10 @@ impl Builder {
         Err(self.blame_among(Problem::InnerSizes, &values, axes.map(Some).into_iter().enumerate()))
     }
 
-    /// Sums over the label `summed`. The result has the other labels, in ascending order.
+    /// Sums over the labels from `summed` on. The result has the other labels, in ascending order.
     fn product(&mut self, values: [Value; 2], labels: [Vec<usize>; 2], summed: usize) -> Result<Value> {
         let result =
-            labels.iter().flatten().copied().filter(|&label| label != summed).sorted().dedup().collect_vec();
+            labels.iter().flatten().copied().filter(|&label| label < summed).sorted().dedup().collect_vec();
         let common = self.common(&values)?;
         let mut factors = self.factors(&values, labels.into(), common)?;
         self.record(&factors, &result);

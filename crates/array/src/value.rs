@@ -5,14 +5,14 @@ use matforge_ir::{Element, NodeId, Scalar};
 /// An array or a scalar of one [`Builder`](crate::Builder). A literal suits any builder.
 ///
 /// Literals, `eye`, `zeros`, `ones`, `full` and whatever is computed from them alone are *weak*: they take
-/// the element type of the operand that they meet.
+/// the element type of the operand that they meet. To [`Builder::numpy`](crate::Builder::numpy) only scalars are.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Value(pub(crate) Form);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Form {
     Typed(NodeId),
-    /// The node has the type that NumPy would give it alone: bool, i64 or f64.
+    /// The node has the type that NumPy would give it alone: bool, i64, f64 or c128.
     Weak(NodeId, Class),
     Literal(Scalar, Class),
 }
@@ -23,6 +23,7 @@ pub(crate) enum Class {
     Truth,
     Integer,
     Float,
+    Complex,
 }
 
 impl Class {
@@ -30,6 +31,7 @@ impl Class {
         match element {
             Element::Bool => Self::Truth,
             Element::Int(_) | Element::UInt(_) => Self::Integer,
+            Element::C64 | Element::C128 => Self::Complex,
             _ => Self::Float,
         }
     }
@@ -40,6 +42,7 @@ impl Class {
             Self::Truth => Element::Bool,
             Self::Integer => Element::Int(64),
             Self::Float => Element::F64,
+            Self::Complex => Element::C128,
         }
     }
 }

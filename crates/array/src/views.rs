@@ -1,64 +1,14 @@
-//! Transposes, reshapes and subscripts.
+//! Transposes and reshapes.
 
 use itertools::Itertools;
-use matforge_ir::{Extent, Kind, Order, Window};
+use matforge_ir::{Element, Extent, Type};
 
 use crate::{Builder, Problem, Result, Value, limits};
-
-/// One of the items between the brackets of `x[…]`. Negative positions count from the end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subscript {
-    /// One position, whose axis the result lacks.
-    At(i64),
-    /// `start:stop:step`, as in Python.
-    Range {
-        /// The first position.
-        start: Option<i64>,
-        /// The position before which it ends.
-        stop: Option<i64>,
-        /// The distance between positions.
-        step: Option<i64>,
-    },
-    /// `None`: a new axis of size 1.
-    NewAxis,
-    /// `...`: the whole of every axis that has no item.
-    Ellipsis,
-}
-
-impl Subscript {
-    /// `:`
-    pub const ALL: Self = Self::Range { start: None, stop: None, step: None };
-
-    /// The part that an item takes of an axis.
-    fn window(self, extent: Extent) -> std::result::Result<(Window, Extent), Problem> {
-        match (self, extent.fixed().map(|size| size as i64)) {
-            (Self::Range { step: Some(0), .. }, _) => Err(Problem::ZeroStep),
-            (Self::Range { start: None | Some(0), stop: None, step: None | Some(1) }, _) => {
-                Ok((Window::WHOLE, extent))
-            }
-            (Self::At(index), Some(size)) if (-size..size).contains(&index) => {
-                Ok((Window { start: index.rem_euclid(size) as usize, step: 1 }, Extent::Fixed(1)))
-            }
-            (Self::At(index), Some(_)) => Err(Problem::Index(index)),
-            (Self::Range { start, stop, step }, Some(size)) => {
-                let step = step.unwrap_or(1).clamp(-size - 1, size + 1);
-                let (low, high) = if step > 0 { (0, size) } else { (-1, size - 1) };
-                let place = |at: i64| if at < 0 { at + size } else { at }.clamp(low, high);
-                let (first, end) = if step > 0 { (low, high) } else { (high, low) };
-                let (start, stop) = (start.map_or(first, place), stop.map_or(end, place));
-                let count = ((stop - start + step - step.signum()) / step).max(0) as usize;
-                let step = if count > 1 { step as isize } else { 1 };
-                Ok((Window { start: start.max(0) as usize, step }, Extent::Fixed(count)))
-            }
-            _ => Err(Problem::RunTimeSize("slicing")),
-        }
-    }
-}
 
 impl Builder {
     /// `x.T`, of rank 2 or less.
     pub fn t(&mut self, value: Value) -> Result<Value> {
-        if self.shape(value).len() > 2 {
+        if self.rank(value) > 2 && !self.is_numpy {
             return Err(self.blame(
                 Problem::Rank { operation: ".T", expected: "rank 2 or less" },
                 value,
@@ -92,7 +42,7 @@ impl Builder {
         self.value(node, value.weak_class())
     }
 
-    /// `reshape(x, shape)`, where `None` stands for NumPy's -1. Run-time sizes stay whole.
+    /// `reshape(x, shape)`, where `None` stands for NumPy's -1. Run-time sizes are not multiplied together.
     pub fn reshape(&mut self, value: Value, shape: &[Option<Extent>]) -> Result<Value> {
         let known = shape.iter().flatten().copied().collect_vec();
         limits::check(&known)?;
@@ -100,52 +50,27 @@ impl Builder {
         let missing = missing.map_err(|problem| self.blame(problem, value, None))?;
         let node = self.node(value)?;
         let shape = shape.iter().map(|extent| extent.unwrap_or(missing)).collect_vec();
-        let node = self.graph.reshape(node, Order::RowMajor, &shape);
+        let node = self.reshaped(node, &shape);
         self.value(node, value.weak_class())
     }
 
-    /// `x[subscripts]`.
-    pub fn index(&mut self, value: Value, subscripts: &[Subscript]) -> Result<Value> {
-        let source = self.shape(value);
-        let named =
-            subscripts.iter().filter(|item| matches!(item, Subscript::At(_) | Subscript::Range { .. }));
-        let Some(unnamed) = source.len().checked_sub(named.count()) else {
-            return Err(self.blame(Problem::TooManyIndices, value, None));
-        };
-        let rest = match subscripts.iter().positions(|&item| item == Subscript::Ellipsis).at_most_one() {
-            Ok(Some(position)) => position..position + 1,
-            Ok(None) => subscripts.len()..subscripts.len(),
-            Err(_) => return Err(Problem::TwoEllipses.into()),
-        };
-        let mut subscripts = subscripts.to_vec();
-        subscripts.splice(rest, vec![Subscript::ALL; unnamed]);
+    /// `reshape(x, shape)`, with every size given.
+    pub(crate) fn with_shape(&mut self, value: Value, shape: &[Extent]) -> Result<Value> {
+        self.reshape(value, &shape.iter().copied().map(Some).collect_vec())
+    }
 
-        let (mut windows, mut part, mut shape) = (vec![], vec![], vec![]);
-        for item in subscripts {
-            if item == Subscript::NewAxis {
-                shape.push(Extent::Fixed(1));
-                continue;
-            }
-            let axis = windows.len();
-            let (window, extent) =
-                item.window(source[axis]).map_err(|problem| self.blame(problem, value, Some(axis)))?;
-            windows.push(window);
-            part.push(extent);
-            if !matches!(item, Subscript::At(_)) {
-                shape.push(extent);
-            }
-        }
-        let mut node = self.node(value)?;
-        if part != source || windows.iter().any(|&window| window != Window::WHOLE) {
-            node = self.derive(Kind::Slice(windows), node, part);
-        }
-        let node = self.graph.reshape(node, Order::RowMajor, &shape);
-        self.value(node, value.weak_class())
+    /// One axis of a value, where a negative one counts from the end.
+    pub(crate) fn axis(&self, value: Value, axis: i64) -> Result<usize> {
+        Ok(self.axes(value, &[axis])?[0])
     }
 
     /// Distinct axes of a value, where negative ones count from the end.
     pub(crate) fn axes(&self, value: Value, axes: &[i64]) -> Result<Vec<usize>> {
-        let rank = self.shape(value).len();
+        self.axes_of_rank(value, self.rank(value), axes)
+    }
+
+    /// The same for an array of another rank that is made of the value.
+    pub(crate) fn axes_of_rank(&self, value: Value, rank: usize, axes: &[i64]) -> Result<Vec<usize>> {
         let mut found = vec![];
         for &axis in axes {
             if !(-(rank as i64)..rank as i64).contains(&axis) {
@@ -163,12 +88,11 @@ impl Builder {
 
 /// The size that makes `known` as large as `source`. If no size is unknown, it must be 1.
 fn missing_size(source: &[Extent], known: &[Extent], unknown: usize) -> std::result::Result<Extent, Problem> {
-    let count = |shape: &[Extent]| shape.iter().filter_map(|extent| extent.fixed()).product::<usize>();
-    let mut symbols = source.iter().filter(|extent| extent.fixed().is_none()).collect_vec();
-    for symbol in known.iter().filter(|extent| extent.fixed().is_none()) {
+    let count = |shape: &[Extent]| Type { element: Element::Bool, shape: shape.to_vec() }.count();
+    let ((whole, mut symbols), (part, used)) = (count(source), count(known));
+    for symbol in used {
         symbols.remove(symbols.iter().position(|&own| own == symbol).ok_or(Problem::Reshape)?);
     }
-    let (whole, part) = (count(source), count(known));
     match (unknown, &symbols[..]) {
         (2.., _) => Err(Problem::TwoUnknownSizes),
         (0, []) if whole == part => Ok(Extent::Fixed(1)),
@@ -176,7 +100,11 @@ fn missing_size(source: &[Extent], known: &[Extent], unknown: usize) -> std::res
         _ if part == 0 => Err(Problem::Reshape),
         (_, []) if whole % part == 0 => Ok(Extent::Fixed(whole / part)),
         (_, []) => Err(Problem::Reshape),
-        (_, &[&symbol]) if whole == part => Ok(symbol),
+        (_, [symbol]) if whole % part == 0 => symbol
+            .linear()
+            .times((whole / part) as i64)
+            .and_then(|size| size.extent())
+            .ok_or(Problem::ComputedSize),
         _ => Err(Problem::ComputedSize),
     }
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use matforge_ir::{Element, Graph, Kind, Node, NodeId, Op, Scalar, Type, interpret};
 
+use crate::promotion::{complex, promote};
 use crate::value::{Class, Form};
 use crate::{Builder, Problem, Result, Value};
 
@@ -33,11 +34,50 @@ impl Builder {
             let widest = elements.into_iter().map(Class::of).max().unwrap_or(Class::Float);
             return Ok(Common { element: widest.default_element(), class: Some(class) });
         };
-        if let Some(other) = typed.find(|&other| elements[other] != elements[first]) {
+        // A real array goes with the complex ones of its precision.
+        let differs = |&other: &usize| elements[other].part() != elements[first].part();
+        if let Some(other) = typed.clone().find(differs).filter(|_| !self.is_numpy) {
             return Err(self.blame_among(Problem::MixedElements, values, [(first, None), (other, None)]));
         }
-        let fits = class <= Class::of(elements[first]);
-        Ok(Common { element: if fits { elements[first] } else { class.default_element() }, class: None })
+        // Promotion is not associative, and NumPy starts from the highest kind.
+        let highest =
+            typed.map(|other| elements[other]).chain([elements[first]]).sorted_by_key(|&own| Class::of(own));
+        let element = highest.rev().fold(Element::Bool, promote);
+        let element = match class {
+            _ if class <= Class::of(element) => element,
+            Class::Complex if element.is_float() => complex(element),
+            _ => class.default_element(),
+        };
+        Ok(Common { element, class: None })
+    }
+
+    /// The operands in the type `common`.
+    pub(crate) fn in_common<const N: usize>(
+        &mut self,
+        mut values: [Value; N],
+        common: Common,
+    ) -> Result<[Value; N]> {
+        let nodes = self.operands(&values, common);
+        for (position, value) in values.iter_mut().enumerate() {
+            *value = match (value.as_literal(), common.class) {
+                (Some(_), Some(class))
+                    if self.ty(*value).element == common.element && class == Class::of(common.element) =>
+                {
+                    *value
+                }
+                (Some(number), Some(_)) if common.element.is_float() => {
+                    Value(Form::Literal(number.convert(Element::F64), Class::Float))
+                }
+                _ => self.value(nodes.clone()?[position], common.class)?,
+            };
+        }
+        Ok(values)
+    }
+
+    /// The value in a type that it must fit if it is a literal. The result is not weak.
+    pub(crate) fn typed_as(&mut self, value: Value, element: Element) -> Result<Value> {
+        let [node] = self.nodes_as([value], element)?;
+        self.value(node, None)
     }
 
     /// The nodes of the operands of an operation that works in `common`.
@@ -89,6 +129,7 @@ impl Builder {
         let node = match value.0 {
             Form::Typed(node) => return self.graph.convert(node, element),
             Form::Literal(number, _) => return self.graph.constant(element, number),
+            Form::Weak(node, _) if element.is_complex() => return self.graph.convert(node, element),
             Form::Weak(node, _) => node,
         };
         let Node { kind, operands, .. } = self.graph[node].clone();
@@ -116,17 +157,23 @@ impl Builder {
 
     /// The elements of a weak value, or the one that it repeats, if they are cheap to compute now.
     fn known_elements(&mut self, value: Value) -> Option<Vec<Scalar>> {
-        let node = match value.0 {
-            Form::Typed(_) => return None,
-            Form::Literal(number, _) => return Some(vec![number]),
-            Form::Weak(node, _) => self.graph.splat_of(node).unwrap_or(node),
-        };
+        match value.0 {
+            Form::Typed(_) => None,
+            Form::Literal(number, _) => Some(vec![number]),
+            Form::Weak(node, _) => self.fold_node(self.graph.splat_of(node).unwrap_or(node)),
+        }
+    }
+
+    /// The elements of a node, if they are cheap to compute now.
+    pub(crate) fn fold_node(&mut self, node: NodeId) -> Option<Vec<Scalar>> {
+        if !self.is_constant(node) {
+            return None;
+        }
         let graph = self.extract(Graph::default(), &[node]);
         self.steps += graph.nodes().len();
         let mut steps: usize = 0;
         for (_, node) in graph.nodes() {
             let loops = match &node.kind {
-                Kind::Input(_) => return None,
                 Kind::Contract(maps, _) => graph.loop_extents(maps, &node.operands),
                 _ => node.ty.shape.clone(),
             };
@@ -139,6 +186,16 @@ impl Builder {
         }
         self.steps += steps;
         Some(interpret::evaluate(&graph, &[], &[]).ok()?.pop()?.values)
+    }
+
+    /// Whether a node has the same value in every call and every step of a loop.
+    fn is_constant(&mut self, id: NodeId) -> bool {
+        for (_, node) in self.graph.nodes().skip(self.constants.len()) {
+            let varies = matches!(node.kind, Kind::Input(_) | Kind::Size(_) | Kind::Counter(..));
+            self.constants
+                .push(!varies && node.operands.iter().all(|operand| self.constants[operand.index()]));
+        }
+        self.constants[id.index()]
     }
 
     /// A [`table`](Self::table) of literals, which unlike computed integers do not wrap.
@@ -158,6 +215,11 @@ impl Builder {
 
     /// A constant from all its elements, or from the one that it repeats.
     pub(crate) fn table(&mut self, numbers: &[Scalar], ty: Type) -> NodeId {
+        if ty.element.is_complex() {
+            let real = self.table(numbers, Type { element: ty.element.part(), shape: ty.shape.clone() });
+            let converted = self.graph.convert(self.graph.splat_of(real).unwrap_or(real), ty.element);
+            return self.stretch(converted, &ty.shape);
+        }
         let bits = numbers.iter().map(|number| number.to_bits(ty.element)).collect_vec();
         if !bits.iter().all_equal() {
             return self.graph.add(Kind::Constant(bits.into()), vec![], ty);

@@ -18,7 +18,7 @@ pub enum Status {
     Success = 0,
     /// There was no memory for temporaries.
     OutOfMemory = 1,
-    /// A size is negative, or a leading dimension is less than the size that it spans.
+    /// A size is negative or too small for a subscript, or a leading dimension is less than the size that it spans.
     InvalidSize = 2,
     /// `min` or `max` was taken along an axis of size 0.
     EmptyReduction = 3,
@@ -133,6 +133,15 @@ pub fn define(
             Argument::Input(_) | Argument::Result(_) => operands.push(value),
         }
     }
+    for requirement in &function.graph.requirements {
+        let matters =
+            requirement.within.iter().map(|&count| less(builder.index(0), size(&builder, count, &symbols)));
+        let is_broken = less(dividend(&builder, requirement.size, &symbols), builder.index(0));
+        checks.push((
+            matters.fold(is_broken, |a, b| builder.binary(Opcode::LLVMAnd, a, b)),
+            Status::InvalidSize,
+        ));
+    }
     let is_empty =
         |extent| (less(size(&builder, extent, &symbols), builder.index(1)), Status::EmptyReduction);
     checks.extend(sizes_that_must_not_be_zero(function).map(is_empty));
@@ -171,14 +180,21 @@ pub(crate) fn size(builder: &Builder, extent: Extent, symbols: &[Value]) -> Valu
         Extent::Fixed(size) => builder.index(size as i64),
         Extent::Symbol(number) => symbols[number],
         Extent::Computed(_) => {
-            let form = extent.linear();
-            let term =
-                |(number, factor)| builder.binary(Opcode::LLVMMul, symbols[number], builder.index(factor));
-            let terms = form.terms.into_iter().map(term);
-            let sum = terms.fold(builder.index(form.constant), |a, b| builder.binary(Opcode::LLVMAdd, a, b));
-            builder.binary(Opcode::LLVMSDiv, sum, builder.index(form.divisor))
+            let dividend = dividend(builder, extent, symbols);
+            let dividend = builder.intrinsic("llvm.smax", dividend.ty(), &[dividend, builder.index(0)]);
+            builder.binary(Opcode::LLVMSDiv, dividend, builder.index(extent.linear().divisor))
         }
     }
+}
+
+/// What a formula in the sizes divides. It may be negative.
+fn dividend(builder: &Builder, extent: Extent, symbols: &[Value]) -> Value {
+    let form = extent.linear();
+    let term = |(number, factor)| builder.binary(Opcode::LLVMMul, symbols[number], builder.index(factor));
+    form.terms
+        .into_iter()
+        .map(term)
+        .fold(builder.index(form.constant), |a, b| builder.binary(Opcode::LLVMAdd, a, b))
 }
 
 /// Where a function's operands are. Run-time strides are the symbols after its sizes.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use matforge_compile::{Aliasing, Argument, Status, arguments, signature, sizes_that_must_not_be_zero};
-use matforge_ir::{Element, Error, Failure, Function, Graph, Result};
+use matforge_ir::{Element, Error, Failure, Function, Graph, Kind, Result};
 use matforge_llvm::Module;
 use matforge_plan::{ExpressionReport, FunctionReport, buffer_name, stages_for_gpu};
 
@@ -78,6 +78,9 @@ fn supported(graph: &Graph) -> Result<Graph> {
     let (mut plain, failures) = graph.with_checks_as_results();
     if failures.contains(&Failure::IndexOutOfBounds) {
         return Err(Error::Unsupported("on a GPU, an index that must be checked at run time".to_owned()));
+    }
+    if graph.nodes().any(|(_, node)| matches!(node.kind, Kind::Extract(_) | Kind::Insert | Kind::Loop)) {
+        return Err(Error::Unsupported("on a GPU, a loop or a subscript at a run-time position".to_owned()));
     }
     plain.results.truncate(graph.results.len());
     Ok(matforge_rewrite::without_structure(&plain))

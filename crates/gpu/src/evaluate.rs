@@ -18,6 +18,7 @@ pub fn element_of(expr: &Expr, arrays: &[Array]) -> Element {
     match expr {
         Expr::Read(read) => arrays[read.buffer].ty.element,
         Expr::Position => Element::Int(32),
+        Expr::Size(_) | Expr::Counter(_) => Element::Int(64),
         Expr::Constant(element, _) | Expr::Apply(_, element, _) => *element,
         Expr::Sum(sum) => sum.element,
         Expr::Linear(linear) => element_of(&linear.operands[0], arrays),
@@ -97,6 +98,10 @@ impl<'k> Kernel<'_> {
     pub fn evaluate(&self, expr: &Expr, lanes: usize, leaves: Leaves) -> Value {
         let (op, to, operands) = match expr {
             Expr::Constant(element, bits) => return self.splat(*element, *bits, lanes),
+            Expr::Size(size) => {
+                let size = self.computed(*size).wide().value;
+                return vectors::shuffle(&self.builder, [size, size], &vec![Some(0); lanes]);
+            }
             Expr::Apply(op, to, operands) => (op, *to, operands),
             _ => return leaves(expr),
         };

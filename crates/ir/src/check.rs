@@ -50,7 +50,7 @@ impl Graph {
     /// The graph without checks. The truth values of each follow the results, and mean the listed failure.
     pub fn with_checks_as_results(&self) -> (Self, Vec<Failure>) {
         let (uses, mut plain) = (self.use_counts(), self.with_same_inputs());
-        let (mut copies, mut checks) = (Vec::<NodeId>::new(), vec![]);
+        let (mut copies, mut checks) = (Vec::<NodeId>::new(), Vec::<(NodeId, Failure)>::new());
         for (id, node) in self.nodes() {
             let operands: Vec<_> = node.operands.iter().map(|operand| copies[operand.index()]).collect();
             copies.push(match node.kind {
@@ -59,6 +59,21 @@ impl Graph {
                         checks.push((operands[1], failure));
                     }
                     operands[0]
+                }
+                // The truth values of a check in a loop are collected from all its steps.
+                Kind::Loop if !checks.is_empty() => {
+                    let (loops, mut operands) = (plain.enclosing_loops(), operands);
+                    let counter = operands[0];
+                    let inside =
+                        checks.iter_mut().filter(|(flags, _)| loops[flags.index()].last() == Some(&counter));
+                    let inside: Vec<_> = inside
+                        .map(|(flags, _)| (plain.collect_steps(&mut operands, *flags), flags))
+                        .collect();
+                    let whole = plain.add(Kind::Loop, operands, node.ty.clone());
+                    for (carried, flags) in inside {
+                        *flags = plain.add(Kind::Final, vec![whole, carried], plain[carried].ty.clone());
+                    }
+                    whole
                 }
                 _ => plain.add(node.kind.clone(), operands, node.ty.clone()),
             });

@@ -93,6 +93,14 @@ impl Splitter<'_> {
                 let real = self.part(operands[0], 0);
                 [Some(self.new.convert(real, element)), None]
             }
+            Kind::Loop => {
+                let mut both = vec![self.part(operands[0], 0)];
+                for pair in operands[1..].chunks(2) {
+                    let parts = if self.old[pair[0]].ty.element.is_complex() { 0..2 } else { 0..1 };
+                    parts.for_each(|part| both.extend(pair.iter().map(|&id| self.part(id, part))));
+                }
+                [Some(self.new.add(Kind::Loop, both, node.ty.clone())), None]
+            }
             _ if !element.is_complex() => [Some(self.on_part(node, 0)), None],
             &Kind::Elementwise(Op::Mul, freedom) | &Kind::Contract(_, freedom) => self.product(node, freedom),
             Kind::Broadcast(_) | Kind::Permute(_) | Kind::Reshape(_) | Kind::Slice(_) => {
@@ -117,7 +125,12 @@ impl Splitter<'_> {
             return self.new.inputs()[number];
         }
         let operands = node.operands.iter().map(|&operand| self.part(operand, part)).collect_vec();
-        self.new.add(node.kind.clone(), operands, part_of(&node.ty))
+        let kind = if let Kind::Carried(slot) = node.kind {
+            Kind::Carried(2 * slot + part)
+        } else {
+            node.kind.clone()
+        };
+        self.new.add(kind, operands, part_of(&node.ty))
     }
 
     fn product(&mut self, node: &Node, freedom: Freedom) -> Parts {

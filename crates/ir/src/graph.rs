@@ -5,7 +5,9 @@ use std::ops::{Index, Range};
 
 use rustc_hash::FxHashMap;
 
-use crate::{Classification, Contraction, Element, Extent, Freedom, Kind, Op, Order, Scalar, Type, Window};
+use crate::{
+    Classification, Contraction, Element, Extent, Freedom, Kind, Op, Order, Requirement, Scalar, Type, Window,
+};
 
 /// A node of one [`Graph`]. Operands have lower numbers than their users.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -39,6 +41,8 @@ pub struct Graph {
     pub results: Vec<NodeId>,
     /// The products as the source wrote them, for reports. Rewrites and comparisons ignore them.
     pub written: Vec<Classification>,
+    /// What a caller must check before it computes the graph. Rewrites drop them.
+    pub requirements: Vec<Requirement>,
 }
 
 impl Graph {
@@ -213,7 +217,7 @@ impl Index<NodeId> for Graph {
 
 impl PartialEq for Graph {
     fn eq(&self, other: &Self) -> bool {
-        self.nodes == other.nodes && self.results == other.results
+        self.nodes == other.nodes && self.results == other.results && self.requirements == other.requirements
     }
 }
 

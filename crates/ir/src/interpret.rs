@@ -1,8 +1,10 @@
 //! The reference interpreter: one element at a time, in source order, rounding every step.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
-use crate::{Contraction, Error, Graph, Kind, Node, Op, Order, Result, Scalar, indices, linear};
+use crate::{
+    Contraction, Element, Error, Graph, Kind, Node, NodeId, Op, Order, Result, Scalar, indices, linear,
+};
 
 /// An array of elements in row-major order.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,8 +27,58 @@ pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Ve
     if graph.is_complex() {
         return Err(Error::Unsupported("the interpreter takes complex arrays only as real parts".into()));
     }
-    let mut arrays: Vec<Array> = vec![];
-    for (_, node) in graph.nodes() {
+    let arrays = vec![Array { shape: vec![], values: vec![] }; graph.nodes().len()];
+    let mut interpreter = Interpreter { graph, symbols, inputs, loops: graph.enclosing_loops(), arrays };
+    interpreter.run(None)?;
+    Ok(graph.results.iter().map(|result| interpreter.arrays[result.index()].clone()).collect())
+}
+
+struct Interpreter<'a> {
+    graph: &'a Graph,
+    symbols: &'a [usize],
+    inputs: &'a [Array],
+    loops: Vec<Vec<NodeId>>,
+    /// The current value of each node.
+    arrays: Vec<Array>,
+}
+
+impl Interpreter<'_> {
+    /// Computes the nodes that lie directly in a [`Kind::Loop`], or in none.
+    fn run(&mut self, within: Option<NodeId>) -> Result<()> {
+        let (graph, counter) = (self.graph, within.map(|whole| self.graph[whole].operands[0]));
+        for (id, node) in graph.nodes().take_while(|&(id, _)| Some(id) != within) {
+            match node.kind {
+                _ if self.loops[id.index()].last() != counter.as_ref() => {}
+                Kind::Counter(..) | Kind::Carried(_) => {}
+                Kind::Loop => self.repeat(id)?,
+                _ => self.arrays[id.index()] = self.compute(node)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn repeat(&mut self, whole: NodeId) -> Result<()> {
+        let (graph, counter) = (self.graph, self.graph[whole].operands[0]);
+        let carry = |arrays: &mut [Array], is_first: bool| {
+            let source =
+                |(carried, next): (NodeId, NodeId)| if is_first { graph[carried].operands[1] } else { next };
+            let values = graph
+                .carried_by(whole)
+                .map(|slot| (slot.0, arrays[source(slot).index()].clone()))
+                .collect_vec();
+            values.into_iter().for_each(|(carried, value)| arrays[carried.index()] = value);
+        };
+        carry(&mut self.arrays, true);
+        for step in 0..graph.loop_count(counter).resolve(self.symbols) {
+            self.arrays[counter.index()].values = vec![Scalar::Int(step as i128)];
+            self.run(Some(whole))?;
+            carry(&mut self.arrays, false);
+        }
+        Ok(())
+    }
+
+    fn compute(&self, node: &Node) -> Result<Array> {
+        let Self { graph, symbols, inputs, ref arrays, .. } = *self;
         let shape = node.ty.resolve(symbols);
         let operands = node.operands.iter().map(|operand| &arrays[operand.index()]).collect_vec();
         if let Kind::Check(failure) = node.kind
@@ -35,8 +87,7 @@ pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Ve
             return Err(Error::Invalid(failure.at(position).to_string()));
         }
         if let Kind::Linear(routine, _) = node.kind {
-            arrays.push(linear::interpret(routine, node.ty.element, &operands, shape));
-            continue;
+            return Ok(linear::interpret(routine, node.ty.element, &operands, shape));
         }
         let element_at = |index: Vec<usize>| match &node.kind {
             Kind::Input(number) if inputs[*number].shape == shape => Ok(inputs[*number].at(index)),
@@ -63,6 +114,22 @@ pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Ve
                 Ok(structure.source([own[0], own[1]]).map_or(Scalar::Int(0).convert(node.ty.element), read))
             }
             Kind::Check(_) => Ok(operands[0].at(index)),
+            Kind::Size(size) => Ok(Scalar::Int(size.resolve(symbols) as i128)),
+            Kind::Empty => Ok(Scalar::Int(0).convert(node.ty.element)),
+            Kind::Extract(steps) => {
+                let moved = izip!(starts(&operands, shape.len()), steps, index);
+                Ok(operands[0]
+                    .at(moved.map(|(start, step, at)| start.wrapping_add_signed(step * at as isize))))
+            }
+            Kind::Insert => {
+                let inside = izip!(starts(&operands, shape.len()), &operands[1].shape, &index)
+                    .map(|(start, &count, at)| at.checked_sub(start).filter(|&within| within < count));
+                Ok(inside
+                    .collect::<Option<Vec<_>>>()
+                    .map_or_else(|| operands[0].at(index), |own| operands[1].at(own)))
+            }
+            Kind::Final => Ok(operands[1].at(index)),
+            Kind::Counter(..) | Kind::Carried(_) | Kind::Loop => unreachable!("their loop sets them"),
             Kind::Iota => Ok(Scalar::Int(index[0] as i128)),
             Kind::Broadcast(axes) => Ok(operands[0]
                 .at(axes.iter().zip(&operands[0].shape).map(|(&axis, extent)| index[axis] % extent))),
@@ -89,9 +156,13 @@ pub fn evaluate(graph: &Graph, symbols: &[usize], inputs: &[Array]) -> Result<Ve
             }
         };
         let values = indices(&shape).map(element_at).try_collect()?;
-        arrays.push(Array { shape, values });
+        Ok(Array { shape, values })
     }
-    Ok(graph.results.iter().map(|result| arrays[result.index()].clone()).collect())
+}
+
+/// The positions that the last operands of an `Extract` or an `Insert` give.
+fn starts(operands: &[&Array], rank: usize) -> impl Iterator<Item = usize> {
+    operands[operands.len() - rank..].iter().map(|start| start.values[0].to_bits(Element::Int(64)) as usize)
 }
 
 fn reshaped(source: &Array, order: Order, shape: &[usize], index: &[usize]) -> Scalar {

@@ -3,7 +3,7 @@
 use std::ops::BitAnd;
 use std::sync::Arc;
 
-use crate::{Failure, Op, Order, Routine, Structure};
+use crate::{Extent, Failure, Op, Order, Routine, Structure};
 
 /// What an operation may do that can change how its result is rounded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -115,6 +115,26 @@ pub enum Kind {
     Contract(Contraction, Freedom),
     /// The first operand. The call fails if any truth value of the second, which has any shape, holds.
     Check(Failure),
+    /// A run-time size, as an i64 scalar.
+    Size(Extent),
+    /// An array whose elements are all replaced before they are read.
+    Empty,
+    /// Part of the first operand, with these steps. The others are i64 scalars: where it starts on each axis.
+    /// It lies within the operand.
+    Extract(Vec<isize>),
+    /// The first operand with the second in place of some of its elements. The others say where those start,
+    /// as for `Extract`.
+    Insert,
+    /// The number of the current step, as an i64 scalar, of a loop that has this number and so many steps.
+    /// A loop has a higher number than those around it.
+    Counter(usize, Extent),
+    /// What a loop carries into the current step. The operands are its counter and the first value. The number
+    /// tells it from the others of that loop.
+    Carried(usize),
+    /// The end of a loop. The operands are its counter, then each `Carried` and its next value. It has no value.
+    Loop,
+    /// What the loop that is the first operand carries out of its last step, for the second operand.
+    Final,
     /// A factorisation or a substitution, of f32 or f64.
     Linear(Routine, Freedom),
     /// The matrices of this structure that part of the operand gives.

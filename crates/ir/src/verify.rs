@@ -28,8 +28,12 @@ impl Graph {
         let operands = node.operands.iter().map(|&operand| &self[operand].ty).collect_vec();
         let count = match &node.kind {
             Kind::Input(_) | Kind::Constant(_) | Kind::Iota => Some(0),
+            Kind::Size(_) | Kind::Empty | Kind::Counter(..) => Some(0),
+            Kind::Extract(_) => Some(1 + node.ty.rank()),
+            Kind::Insert => Some(2 + node.ty.rank()),
+            Kind::Carried(_) | Kind::Final => Some(2),
             Kind::Elementwise(op, _) => op.arity(),
-            Kind::Concatenate(_) => None,
+            Kind::Concatenate(_) | Kind::Loop => None,
             Kind::Linear(routine, _) => Some(routine.operand_ranks().len()),
             Kind::Contract(..) | Kind::Check(_) => Some(2),
             _ => Some(1),
@@ -38,7 +42,19 @@ impl Graph {
         check_elements(node, &operands)?;
         let result = &node.ty;
         match &node.kind {
-            Kind::Input(_) => Ok(()),
+            Kind::Input(_) | Kind::Empty => Ok(()),
+            Kind::Size(_) | Kind::Counter(..) => require(is_position(result), "it is no i64 scalar"),
+            Kind::Extract(_) | Kind::Insert => {
+                let (arrays, starts) = operands.split_at(operands.len() - result.rank());
+                require(starts.iter().all(|start| is_position(start)), "a start is no i64 scalar")?;
+                require(arrays.iter().all(|ty| ty.rank() == result.rank()), "ranks differ")?;
+                require(arrays.len() == 1 || arrays[0] == result, "types differ")
+            }
+            Kind::Carried(_) | Kind::Final => require(operands[1] == result, "types differ"),
+            Kind::Loop => require(
+                operands[1..].chunks(2).all(|pair| pair.len() == 2 && pair[0] == pair[1]),
+                "types differ",
+            ),
             Kind::Constant(bits) => require(result.count() == (bits.len(), vec![]), "sizes differ"),
             Kind::Iota => {
                 require(result.rank() == 1 && result.element == Element::Int(32), "it is no i32 vector")
@@ -114,6 +130,8 @@ fn check_elements(node: &Node, operands: &[&Type]) -> Verdict {
     let own = node.ty.element;
     let agree = match &node.kind {
         Kind::Elementwise(Op::External(_) | Op::Convert, _) => true,
+        Kind::Extract(_) | Kind::Insert => are(own, &operands[..operands.len() - node.ty.rank()]),
+        Kind::Carried(_) | Kind::Loop | Kind::Final => true,
         Kind::Check(_) => operands[1].element == Element::Bool,
         Kind::Elementwise(Op::Compare(_), _) => own == Element::Bool && are(operands[0].element, operands),
         Kind::Elementwise(Op::Pick, _) => operands[0].element.is_integer() && are(own, &operands[1..]),
@@ -129,6 +147,10 @@ fn check_elements(node: &Node, operands: &[&Type]) -> Verdict {
         _ => are(own, operands),
     };
     require(agree, "element types differ")
+}
+
+fn is_position(ty: &Type) -> bool {
+    *ty == Type::fixed(Element::Int(64), &[])
 }
 
 fn without(shape: &[Extent], axes: &[usize]) -> Vec<Extent> {

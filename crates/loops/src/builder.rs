@@ -40,6 +40,8 @@ pub struct Builder {
     pub kernel: Kernel,
     /// By the depth of their cuts.
     pub blocks: Vec<Block>,
+    /// The value of each buffer that the current stage has as an [`Offset`](crate::Offset).
+    pub offsets: FxHashMap<usize, Value>,
     facts: Vec<Facts>,
     known: FxHashMap<(Inst, Ty), Value>,
     /// Whether each value is still in scope: those of a finished loop are not.
@@ -55,6 +57,7 @@ impl Builder {
             machine,
             kernel: Kernel::default(),
             blocks: vec![],
+            offsets: FxHashMap::default(),
             facts: vec![],
             known,
             is_visible: vec![],

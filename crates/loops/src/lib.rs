@@ -22,4 +22,4 @@ pub use lower::{Choices, Trial, lower, try_stage};
 pub use machine::{Features, Machine};
 pub use plan::{Buffer, Detour, Plan, Role, Step};
 pub use schedule::{Assembly, Cover, Packing, Schedule, Tail};
-pub use stage::{Advice, Expr, Index, Linear, Read, Stage, Sum};
+pub use stage::{Advice, Expr, Index, Linear, Offset, Read, Stage, Sum};

@@ -14,6 +14,10 @@ pub enum Expr<R = Read> {
     Constant(Element, u64),
     /// The position along axis 0 of the stage, as an i32.
     Position,
+    /// A run-time size, as an i64.
+    Size(Extent),
+    /// Where the current block of the cut at this depth starts, as an i64.
+    Counter(usize),
     /// An elementwise operation, and the type of its result.
     Apply(Op, Element, Vec<Expr<R>>),
     /// A sum of products, or another reduction.
@@ -37,7 +41,7 @@ pub struct Linear<R = Read> {
     pub axes: [usize; 2],
 }
 
-/// A position along one axis of a buffer: `start + step * (axis + shifts)`.
+/// A position along one axis of a buffer: `start + offset + step * (axis + shifts)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Index {
     /// The axis of the stage that moves it, if any.
@@ -48,15 +52,37 @@ pub struct Index {
     pub step: isize,
     /// The cuts around the stage whose current blocks it counts from.
     pub shifts: Shifts,
+    /// The part that an earlier stage computes.
+    pub offset: Option<Offset>,
+}
+
+/// A multiple of the i64 scalar in a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Offset {
+    /// The buffer.
+    pub buffer: usize,
+    /// What the scalar is multiplied by.
+    pub factor: isize,
 }
 
 impl Index {
     /// The first element, wherever the stage is.
-    pub const FIRST: Self = Self { axis: None, start: 0, step: 1, shifts: Shifts::NONE };
+    pub const FIRST: Self = Self { axis: None, start: 0, step: 1, shifts: Shifts::NONE, offset: None };
 
     /// The position along an axis of the stage.
     pub fn along(axis: usize) -> Self {
         Self { axis: Some(axis), ..Self::FIRST }
+    }
+
+    /// `start + step * self`
+    pub fn within(self, start: usize, step: isize) -> Self {
+        let offset = self.offset.map(|offset| Offset { factor: offset.factor * step, ..offset });
+        Self {
+            start: start.wrapping_add_signed(step * self.start as isize),
+            step: step * self.step,
+            offset,
+            ..self
+        }
     }
 
     /// Each of the first `rank` axes of the stage.
@@ -109,7 +135,7 @@ impl<R> Expr<R> {
         let mut next = 0;
         while let Some(&part) = parts.get(next) {
             match part {
-                Self::Read(_) | Self::Constant(..) | Self::Position => {}
+                Self::Read(_) | Self::Constant(..) | Self::Position | Self::Size(_) | Self::Counter(_) => {}
                 Self::Apply(_, _, operands) => parts.extend(operands),
                 Self::Linear(linear) => parts.extend(&linear.operands),
                 Self::Sum(sum) => parts.extend(sum.factors.iter().chain(&sum.seed)),
@@ -156,6 +182,8 @@ impl<R> Expr<R> {
             Self::Read(read) => replace(read),
             Self::Constant(element, bits) => Expr::Constant(*element, *bits),
             Self::Position => Expr::Position,
+            Self::Size(size) => Expr::Size(*size),
+            Self::Counter(depth) => Expr::Counter(*depth),
             Self::Apply(op, element, operands) => Expr::Apply(
                 op.clone(),
                 *element,
@@ -260,9 +288,15 @@ impl Stage {
         Read { buffer: self.output, index, reshape: None }
     }
 
-    /// The buffers that are read, then the one that is written.
+    /// The buffers that are read, those that hold offsets, then the one that is written.
     pub fn buffers(&self) -> impl Iterator<Item = usize> {
-        self.value.reads().map(|read| read.buffer).chain([self.output])
+        self.value.reads().map(|read| read.buffer).chain(self.offsets()).chain([self.output])
+    }
+
+    /// The buffers that hold its offsets.
+    pub fn offsets(&self) -> impl Iterator<Item = usize> {
+        let indices = self.value.reads().flat_map(|read| &read.index).chain(self.corner.iter().flatten());
+        indices.filter_map(|index| Some(index.offset?.buffer))
     }
 
     /// Whether the parts of the output along one of its axes can be computed apart, and at no loss.

@@ -157,17 +157,21 @@ impl Definition {
     }
 
     /// Does nothing once there is an error.
+    pub(crate) fn attempt<T>(
+        &self,
+        operation: impl FnOnce(&mut Builder) -> matforge_array::Result<T>,
+    ) -> Option<T> {
+        if self.first_error.get().is_some() {
+            return None;
+        }
+        operation(&mut self.state.borrow_mut().builder).map_err(|error| self.fail(error.into())).ok()
+    }
+
     pub(crate) fn build(
         &self,
         operation: impl FnOnce(&mut Builder) -> matforge_array::Result<Value>,
     ) -> Expr<'_> {
-        if self.first_error.get().is_some() {
-            return self.placeholder();
-        }
-        match operation(&mut self.state.borrow_mut().builder) {
-            Ok(value) => Expr { definition: self, value },
-            Err(error) => self.fail(error.into()),
-        }
+        self.attempt(operation).map_or_else(|| self.placeholder(), |value| Expr { definition: self, value })
     }
 
     pub(crate) fn refuse(&self, problem: &str) -> Expr<'_> {
@@ -179,7 +183,7 @@ impl Definition {
         self.placeholder()
     }
 
-    fn placeholder(&self) -> Expr<'_> {
+    pub(crate) fn placeholder(&self) -> Expr<'_> {
         false.in_definition(self)
     }
 }

@@ -36,19 +36,19 @@ impl<'a> Operand<'a> for Expr<'a> {
 }
 
 macro_rules! unary {
-    ($($name:ident $operation:ident),*) => {$(
+    ($($name:ident),*) => {$(
         #[doc = concat!("`", stringify!($name), "(self)`")]
         pub fn $name(self) -> Self {
-            self.apply(|builder, value| builder.unary(Unary::$operation, value))
+            self.definition.call(stringify!($name), &[&self])
         }
     )*};
 }
 
 macro_rules! binary {
-    ($($name:ident $operation:ident),*) => {$(
+    ($($name:ident),*) => {$(
         #[doc = concat!("`", stringify!($name), "(self, other)`")]
         pub fn $name(self, other: impl Operand<'a>) -> Self {
-            self.binary(Binary::$operation, other)
+            self.definition.call(stringify!($name), &[&self, &other.in_definition(self.definition)])
         }
     )*};
 }
@@ -63,10 +63,14 @@ macro_rules! reductions {
 }
 
 impl<'a> Expr<'a> {
-    unary!(abs Abs, sqrt Sqrt, exp Exp, tanh Tanh);
-    binary!(minimum Minimum, maximum Maximum, equal Equal, not_equal NotEqual);
-    binary!(less Less, less_equal LessOrEqual, greater Greater, greater_equal GreaterOrEqual);
-    reductions!(sum Sum, min Min, max Max);
+    unary!(
+        abs, sign, square, sqrt, cbrt, exp, expm1, log, log1p, floor, ceil, rint, isnan, isfinite, conj,
+        real, imag
+    );
+    unary!(sin, cos, tan, arcsin, arccos, arctan, sinh, cosh, tanh, erf, ravel);
+    binary!(minimum, maximum, power, floor_divide, hypot, arctan2, cross, kron);
+    binary!(equal, not_equal, less, less_equal, greater, greater_equal);
+    reductions!(sum Sum, prod Product, mean Mean, min Min, max Max, any Any, all All);
 
     /// `self @ other`
     pub fn matmul(self, other: Self) -> Self {
@@ -170,7 +174,10 @@ impl<'a> Expr<'a> {
         self.combine(other, |builder, left, right| builder.binary(operation, left, right))
     }
 
-    fn apply(self, operation: impl FnOnce(&mut Builder, Value) -> matforge_array::Result<Value>) -> Self {
+    pub(crate) fn apply(
+        self,
+        operation: impl FnOnce(&mut Builder, Value) -> matforge_array::Result<Value>,
+    ) -> Self {
         self.definition.build(|builder| operation(builder, self.value))
     }
 
@@ -213,7 +220,7 @@ impl Definition {
         self.build(|builder| builder.full(&shape, value.value))
     }
 
-    fn values<'a>(&'a self, operands: &[Expr<'a>]) -> Vec<Value> {
+    pub(crate) fn values<'a>(&'a self, operands: &[Expr<'a>]) -> Vec<Value> {
         operands.iter().map(|operand| operand.in_definition(self).value).collect_vec()
     }
 }
@@ -247,6 +254,7 @@ macro_rules! operators {
 }
 
 operators!(Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor);
+operators!(Rem rem Mod, Shl shl ShiftLeft, Shr shr ShiftRight);
 
 macro_rules! literal {
     ($literal:ty: $($trait:ident $method:ident),*) => {

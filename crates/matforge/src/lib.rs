@@ -15,6 +15,7 @@
 //! - [`build`] compiles ahead of time, for programs that must not need LLVM.
 
 pub mod build;
+mod calls;
 mod compiler;
 mod definition;
 mod error;
@@ -24,6 +25,7 @@ mod jit;
 pub mod measure;
 mod threads;
 
+pub use calls::CallArgument;
 pub use compiler::{Compiler, Function, Module, compile};
 pub use definition::{Definition, Layout, Size};
 pub use error::{Error, Result};

@@ -36,6 +36,7 @@ pub fn lanes_of(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
         Expr::Read(read) => buffers[read.buffer].ty.element,
         Expr::Apply(_, element, _) | Expr::Constant(element, _) => *element,
         Expr::Position => Element::Int(32),
+        Expr::Size(_) | Expr::Counter(_) => Element::Int(64),
         Expr::Sum(sum) => sum.element,
         Expr::Linear(_) => buffers[stage.output].ty.element,
     };
@@ -488,7 +489,12 @@ impl Lister<'_> {
 /// The most sums whose tiles are in registers at once.
 fn waiting_sums(expr: &Expr) -> usize {
     match expr {
-        Expr::Read(_) | Expr::Constant(..) | Expr::Position | Expr::Linear(_) => 0,
+        Expr::Read(_)
+        | Expr::Constant(..)
+        | Expr::Position
+        | Expr::Size(_)
+        | Expr::Counter(_)
+        | Expr::Linear(_) => 0,
         Expr::Apply(_, _, operands) => operands.iter().map(waiting_sums).sum(),
         // Not `waiting_sums(seed).max(1)`: optimised builds with Rust 1.95 drop a `max` around a tail call.
         Expr::Sum(sum) => {

@@ -16,7 +16,7 @@ mod search;
 mod stages;
 mod views;
 
-use matforge_ir::{Error, Extent, Graph, Result};
+use matforge_ir::{Error, Extent, Graph, Kind, Result};
 use matforge_loops::{Estimate, Kernel, Machine, Plan, Port, lower};
 
 pub use describe::{buffer_name, describe};
@@ -126,5 +126,9 @@ fn count_symbols(graph: &Graph, signature: &Signature) -> usize {
     let sizes = graph.nodes().flat_map(|(_, node)| node.ty.shape.iter().copied());
     let ports = signature.inputs.iter().chain(&signature.outputs);
     let strides = ports.flat_map(|port| port.layout.axes.iter().filter_map(|&(_, stride)| stride));
-    sizes.chain(strides).flat_map(Extent::symbols).max().map_or(0, |last| last + 1)
+    let counts = graph.nodes().filter_map(|(_, node)| match node.kind {
+        Kind::Size(size) | Kind::Counter(_, size) => Some(size),
+        _ => None,
+    });
+    sizes.chain(counts).chain(strides).flat_map(Extent::symbols).max().map_or(0, |last| last + 1)
 }

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
-use matforge_loops::{Buffer, Home, Plan, Read, Role, Stage, Step};
+use matforge_loops::{Buffer, Home, Index, Offset, Plan, Read, Role, Stage, Step};
 use rustc_hash::FxHashMap;
 
 use crate::candidates::{can_unroll, with_sums_written_out, work};
@@ -78,6 +78,9 @@ fn best(
         let has_no_loops = can_unroll(stage, &program.buffers, target.machine);
         is_written_once[stage.output] &= stage.corner.is_none() && writer[stage.output].is_none();
         writer[stage.output].get_or_insert(stage);
+        for read in stage.value.reads().filter(|read| read.index.iter().any(|index| index.offset.is_some())) {
+            may_use_registers[read.buffer] = false;
+        }
         for buffer in stage.buffers() {
             let Some(first) = writer[buffer] else {
                 is_written_once[buffer] = false;
@@ -144,11 +147,22 @@ fn best(
 fn isolate(stage: &Stage, buffers: &[Buffer], homes: &[(usize, Home)]) -> (Stage, Vec<Buffer>) {
     let own =
         [stage.output].into_iter().chain(stage.value.reads().map(|read| read.buffer)).unique().collect_vec();
+    let offsets = stage.offsets().collect_vec();
+    let anonymous = |index: &[Index]| {
+        let place = |own: Offset| Offset {
+            buffer: offsets.iter().take_while(|&&other| other != own.buffer).count(),
+            ..own
+        };
+        index.iter().map(|own| Index { offset: own.offset.map(place), ..*own }).collect()
+    };
     let renumber = |read: &Read| Read {
         buffer: own.iter().take_while(|&&buffer| buffer != read.buffer).count(),
+        index: anonymous(&read.index),
         ..read.clone()
     };
-    let mut local = Stage { output: 0, value: stage.value.map(&mut |read| renumber(read)), ..stage.clone() };
+    let (value, corner) =
+        (stage.value.map(&mut |read| renumber(read)), stage.corner.as_deref().map(anonymous));
+    let mut local = Stage { output: 0, value, corner, ..stage.clone() };
     local.nest.0.iter_mut().for_each(|own| own.id = 0);
     let housed = |&buffer: &usize| {
         let home = homes

@@ -3,15 +3,18 @@
 //! Views never take a pass: they become the indexing of their user. A value gets a buffer only if it is a
 //! result, is used twice, or would otherwise be computed more than once per element.
 
+mod flow;
+
 use itertools::Itertools;
 use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Op, Order, Routine, Scalar, Type};
 use matforge_loops::code::FAILURE_SPACE;
-use matforge_loops::{Buffer, Expr, Home, Index, Layout, Linear, Place, Port, Read, Role, Stage, Sum};
+use matforge_loops::{Buffer, Expr, Home, Index, Layout, Linear, Nest, Place, Port, Read, Role, Stage, Sum};
 
 use crate::candidates::fastest_axis;
 use crate::program::Program;
 use crate::views::{is_view, look_through};
 use crate::{Signature, Target};
+use flow::Flow;
 
 /// Sums that wait for each other share the registers, so more of them would leave only tiny tiles.
 const MAX_WAITING_SUMS: usize = 2;
@@ -51,6 +54,9 @@ pub fn form_stages_for(fusion: Fusion, graph: &Graph, signature: &Signature, tar
         uses: graph.use_counts(),
         program: Program::default(),
         computed: vec![None; graph.nodes().len()],
+        destinations: vec![None; graph.nodes().len()],
+        nest: Nest::default(),
+        flow: Flow::default(),
     };
     // A shared view has no buffer of its own, so its users all use what is behind it.
     for (id, node) in graph.nodes().rev() {
@@ -63,8 +69,17 @@ pub fn form_stages_for(fusion: Fusion, graph: &Graph, signature: &Signature, tar
     }
     let outputs = graph.results.iter().zip(&signature.outputs);
     let outputs = outputs.map(|(&id, port)| (id, former.port(&graph[id].ty, port, Role::Output(port.place))));
-    for (id, buffer) in outputs.sorted().collect_vec() {
-        former.compute(id, buffer);
+    let outputs = outputs.sorted().collect_vec();
+    for &(id, buffer) in
+        outputs.iter().rev().filter(|&&(_, buffer)| is_readable(&former.program.buffers[buffer]))
+    {
+        former.destinations[id.index()] = Some(buffer);
+    }
+    former.form_flow();
+    for (id, buffer) in outputs {
+        if former.computed[id.index()] != Some(buffer) {
+            former.compute(id, buffer);
+        }
     }
     former.program
 }
@@ -79,6 +94,11 @@ struct Former<'a> {
     program: Program,
     /// The buffer that holds each node, so far.
     computed: Vec<Option<usize>>,
+    /// The result in whose memory each node is best computed.
+    destinations: Vec<Option<usize>>,
+    /// The loops around the stages that are being formed.
+    nest: Nest,
+    flow: Flow,
 }
 
 /// The stage that is being formed.
@@ -103,8 +123,7 @@ impl Former<'_> {
     /// Adds the stages that fill `buffer` with a node, after the stages that they need.
     fn compute(&mut self, id: NodeId, buffer: usize) {
         self.fill(id, buffer, None);
-        let role = &self.program.buffers[buffer].role;
-        if !matches!(role, Role::Output(Place::Memory { address_space: FAILURE_SPACE, .. })) {
+        if is_readable(&self.program.buffers[buffer]) {
             self.computed[id.index()].get_or_insert(buffer);
         }
     }
@@ -112,7 +131,7 @@ impl Former<'_> {
     /// The same for the part of `buffer` that starts at `corner`, or for all of it.
     fn fill(&mut self, id: NodeId, buffer: usize, corner: Option<Vec<Index>>) {
         let node = &self.graph[id];
-        if node.ty.shape.contains(&Extent::Fixed(0)) {
+        if node.ty.shape.contains(&Extent::Fixed(0)) || node.kind == Kind::Empty {
             return;
         }
         let is_new = self.computed[id.index()].is_none() && (corner.is_none() || self.uses[id.index()] == 1);
@@ -136,13 +155,22 @@ impl Former<'_> {
         let traps = |part: &&Expr| matches!(part, Expr::Apply(Op::External(external), ..) if external.traps);
         let needs_real_lanes = self.target.observes_flags || value.parts().iter().any(traps);
         let whole = Stage::new(buffer, &node.ty.shape, value);
-        self.program.stages.push(Stage { corner, extents: draft.extents, needs_real_lanes, ..whole });
+        self.push(Stage { corner, extents: draft.extents, needs_real_lanes, ..whole });
+    }
+
+    fn push(&mut self, stage: Stage) {
+        self.program.stages.push(Stage { nest: self.nest.clone(), ..stage });
+    }
+
+    fn new_buffer(&mut self, id: NodeId) -> usize {
+        self.destinations[id.index()]
+            .unwrap_or_else(|| self.program.temporary(&self.graph[id].ty, self.order))
     }
 
     /// The buffer that holds a node, which is computed now if it has not been.
     fn buffer(&mut self, id: NodeId) -> usize {
         self.computed[id.index()].unwrap_or_else(|| {
-            let buffer = self.program.temporary(&self.graph[id].ty, self.order);
+            let buffer = self.new_buffer(id);
             self.compute(id, buffer);
             buffer
         })
@@ -174,7 +202,12 @@ impl Former<'_> {
     /// An operand. One that is needed many times per element is only ever read, never computed in place.
     fn reach(&mut self, id: NodeId, index: &[Index], is_repeated: bool, draft: &mut Draft) -> Expr {
         let node = &self.graph[id];
-        if let Some(inner) = look_through(self.graph, id, index) {
+        let inner = match &node.kind {
+            _ if self.computed[id.index()].is_some() && self.flow.copied.contains(&id) => None,
+            Kind::Extract(steps) => Some(self.moved(index, steps, &node.operands[1..])),
+            _ => look_through(self.graph, id, index),
+        };
+        if let Some(inner) = inner {
             return self.reach(
                 node.operands[0],
                 &inner,
@@ -187,7 +220,9 @@ impl Former<'_> {
             return Expr::Apply(Op::Convert, node.ty.element, vec![narrow]);
         }
         let can_inline = match node.kind {
-            Kind::Reshape(_) | Kind::Constant(_) => return self.inline(id, index, draft),
+            Kind::Reshape(_) | Kind::Constant(_) | Kind::Size(_) | Kind::Counter(..) => {
+                return self.inline(id, index, draft);
+            }
             Kind::Elementwise(..) => true,
             Kind::Contract(..) | Kind::Reduce(..) => draft.sums_left > 0,
             _ => false,
@@ -214,6 +249,8 @@ impl Former<'_> {
                     Some(self.program.add(&node.ty, Role::Constant(bits.clone()), Order::RowMajor));
                 self.read(id, index)
             }
+            Kind::Size(size) => Expr::Size(*size),
+            Kind::Counter(..) => self.counter(id),
             Kind::Reshape(order) => {
                 let buffer = self.dense_buffer(node.operands[0], *order);
                 Expr::Read(Read {
@@ -327,7 +364,7 @@ impl Former<'_> {
     /// A pick with constants among its pieces is made within each sum that uses it, which can then skip zeros.
     fn sparse_factor(&mut self, id: NodeId, index: &[Index], draft: &mut Draft) -> Option<Expr> {
         let (graph, node) = (self.graph, &self.graph[id]);
-        if let Some(inner) = look_through(graph, id, index) {
+        if let Some(inner) = look_through(graph, id, index).filter(|_| !self.flow.copied.contains(&id)) {
             return self.sparse_factor(node.operands[0], &inner, draft);
         }
         let is_constant = |&piece: &NodeId| {
@@ -411,6 +448,10 @@ impl Former<'_> {
         let operands = node.operands.iter().map(|&operand| self.operand(operand, index, draft)).collect();
         Expr::Apply(op.clone(), element, operands)
     }
+}
+
+fn is_readable(buffer: &Buffer) -> bool {
+    !matches!(buffer.role, Role::Output(Place::Memory { address_space: FAILURE_SPACE, .. }))
 }
 
 fn negated(value: Expr, element: Element) -> Expr {

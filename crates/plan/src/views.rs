@@ -1,15 +1,17 @@
 //! Nodes that only re-index their operand.
 
 use itertools::Itertools;
-use matforge_ir::{Extent, Graph, Kind, NodeId, Window};
+use matforge_ir::{Extent, Graph, Kind, NodeId};
 use matforge_loops::Index;
 
 /// Whether a node is its operand under other indices.
 pub fn is_view(graph: &Graph, id: NodeId) -> bool {
-    look_through(graph, id, &Index::identity(graph[id].ty.rank())).is_some()
+    matches!(graph[id].kind, Kind::Extract(_))
+        || look_through(graph, id, &Index::identity(graph[id].ty.rank())).is_some()
 }
 
-/// The element of a view's operand that `index` picks from the view. `None` if the node is no view.
+/// The element of a view's operand that `index` picks from the view. `None` if the node is no view,
+/// or starts at a run-time position.
 pub fn look_through(graph: &Graph, id: NodeId, index: &[Index]) -> Option<Vec<Index>> {
     let node = &graph[id];
     let source = &graph[*node.operands.first()?].ty.shape;
@@ -24,12 +26,7 @@ pub fn look_through(graph: &Graph, id: NodeId, index: &[Index]) -> Option<Vec<In
             .map(|(&axis, extent)| if is_unit(extent) { Index::FIRST } else { index[axis] })
             .collect(),
         Kind::Slice(windows) => {
-            let within = |(window, own): (&Window, &Index)| Index {
-                start: window.start.wrapping_add_signed(window.step * own.start as isize),
-                step: window.step * own.step,
-                ..*own
-            };
-            windows.iter().zip(index).map(within).collect()
+            windows.iter().zip(index).map(|(window, own)| own.within(window.start, window.step)).collect()
         }
         // A reshape that only adds and drops axes of size 1 suits any layout.
         Kind::Reshape(_) => {

@@ -66,7 +66,9 @@ impl CallError {
             (_, Some(failure)) => Self::Failed { failure, position: (outcome >> 32) as usize },
             (1, _) => Self::OutOfMemory,
             (3, _) => Self::EmptyReduction,
-            _ => Self::Shape("a size is too large".to_owned()),
+            _ => Self::Shape(
+                "a size is too small for a subscript that is taken of it, or too large".to_owned(),
+            ),
         }
     }
 }

@@ -1,38 +1,28 @@
 //! Turns a refused operation into an error that shows its operands and where they came from.
 
 use itertools::Itertools;
-use matforge_array::{Error, Operand, Problem};
-use matforge_ir::{Element, Extent, Type};
+use matforge_array::{Builder, Error, Operand, Problem};
+use matforge_ir::Element;
 
 use crate::diagnostic::Diagnostic;
 use crate::evaluate::Evaluator;
 use crate::tree::{ExpressionId, Form, Span};
 
-/// A type as it is written in a function that has these run-time sizes.
-pub fn show(ty: &Type, sizes: &[String]) -> String {
-    match ty.rank() {
-        0 => ty.element.to_string(),
-        _ => format!(
-            "{}[{}]",
-            ty.element,
-            ty.shape.iter().map(|&extent| show_size(extent, sizes)).format(", ")
-        ),
-    }
-}
-
-fn show_size(extent: Extent, sizes: &[String]) -> String {
-    extent.spell(|number| sizes[number].clone())
-}
-
 /// The problem, with both types if two operands disagree.
-pub fn headline(error: &Error, sizes: &[String]) -> String {
+pub fn headline(error: &Error, builder: &Builder) -> String {
     match (&error.problem, &error.operands[..]) {
         (Problem::Declared(declared), [own]) => {
-            format!("expected {}, found {}", show(declared, sizes), show(&own.ty, sizes))
+            format!("expected {}, found {}", builder.spell(declared), builder.spell(&own.ty))
         }
-        (Problem::Undefined(..) | Problem::Unsupported(..), _) => error.problem.to_string(),
+        (
+            Problem::Undefined(..)
+            | Problem::Unsupported(..)
+            | Problem::Cast(..)
+            | Problem::NotImplemented(_),
+            _,
+        ) => error.problem.to_string(),
         (problem, [a, b]) if a.position != b.position => {
-            format!("{problem}: {} and {}", show(&a.ty, sizes), show(&b.ty, sizes))
+            format!("{problem}: {} and {}", builder.spell(&a.ty), builder.spell(&b.ty))
         }
         (problem, _) => problem.to_string(),
     }
@@ -46,12 +36,24 @@ pub fn refusal(span: Span, error: &Error) -> Diagnostic {
 impl Evaluator<'_, '_, '_> {
     /// `operands` holds the expression of each operand of the operation at `span`.
     pub fn explain(&self, error: &Error, span: Span, operands: &[ExpressionId]) -> Diagnostic {
-        let sizes = &self.scope.sizes;
-        let mut diagnostic = Diagnostic::new(span, headline(error, sizes));
-        for Operand { position, ty, axis } in &error.operands {
-            let Some(&expression) = operands.get(*position) else { continue };
-            let size = axis.map(|axis| format!(", with {} on axis {axis}", show_size(ty.shape[axis], sizes)));
-            diagnostic = diagnostic.label(self.span(expression), show(ty, sizes) + &size.unwrap_or_default());
+        self.explain_by(error, span, |operand| operands.get(operand.position).copied())
+    }
+
+    /// The same, where `find` gives the expression of an operand.
+    pub fn explain_by(
+        &self,
+        error: &Error,
+        span: Span,
+        find: impl Fn(&Operand) -> Option<ExpressionId>,
+    ) -> Diagnostic {
+        let builder = &self.scope.builder;
+        let mut diagnostic = Diagnostic::new(span, headline(error, builder));
+        for operand @ Operand { ty, axis, .. } in &error.operands {
+            let Some(expression) = find(operand) else { continue };
+            let size =
+                axis.map(|axis| format!(", with {} on axis {axis}", builder.spell_size(ty.shape[axis])));
+            diagnostic =
+                diagnostic.label(self.span(expression), builder.spell(ty) + &size.unwrap_or_default());
             diagnostic = self.with_origin(diagnostic, expression);
         }
         match advice(error) {
@@ -72,7 +74,7 @@ impl Evaluator<'_, '_, '_> {
         for (name, binding) in names.unique_by(|&(name, _)| name).take(3) {
             let text = match binding.is_declared {
                 true => format!("`{name}` is declared here"),
-                false => format!("`{name}` becomes {} here", self.scope.describe(&binding.object)),
+                false => format!("`{name}` becomes {} here", self.scope.builder.describe(&binding.object)),
             };
             diagnostic = diagnostic.label(binding.origin, text);
         }
@@ -107,7 +109,7 @@ fn advice(error: &Error) -> Option<String> {
         }
         (Problem::Rank { operation: "@", .. }, _) => "`*` multiplies by a scalar".into(),
         (Problem::Undefined("-", _), _) => "use `~` or `^`, or convert with `.astype`".into(),
-        (Problem::Undefined(..) | Problem::Unsupported(..), [_, _]) => {
+        (Problem::Undefined("&" | "|" | "^", _), [_, _]) => {
             "comparisons bind less tightly, so they need brackets: `(a < b) & (c < d)`".into()
         }
         _ => return None,

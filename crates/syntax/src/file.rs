@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use matforge_ir::Function;
 
+use crate::call::is_built_in;
 use crate::diagnostic::Diagnostic;
-use crate::library::is_built_in;
-use crate::tree::{Definition, Form, Word};
+use crate::tree::{Definition, Form, Statement, Word};
 use crate::{Options, function, limits};
 
 /// What one function can see of the others.
@@ -60,7 +60,7 @@ impl<'s> File<'_, 's> {
     /// The calls that a function makes to functions of the file.
     fn calls(&self, caller: usize) -> Vec<(usize, Word<'s>)> {
         let expressions =
-            self.definitions[caller].statements.iter().flat_map(|statement| &statement.expressions);
+            Statement::all(&self.definitions[caller].statements).flat_map(Statement::expressions);
         let calls = expressions.filter_map(|expression| match &expression.form {
             Form::Call(call) if !call.is_method => Some((self.callee(call.name.text, caller)?, call.name)),
             _ => None,

@@ -2,40 +2,51 @@
 
 use std::collections::HashMap;
 
-use itertools::Itertools;
-use matforge_array::{Builder, Problem, Value};
+use matforge_array::{Builder, Object, Problem, Value};
 use matforge_ir::{Extent, Function, Parameter, Type};
 
+use crate::call::is_built_in;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::evaluate::Evaluator;
-use crate::explain::{headline, refusal, show};
+use crate::explain::{headline, refusal};
 use crate::file::File;
-use crate::limits;
-use crate::object::{self, Object};
+use crate::sharing::Memory;
+use crate::statements::Fault;
 use crate::tree::{Declaration, Definition, Size, Span, Statement, Word};
+use crate::{limits, names};
 
 /// The state of the function that is being built.
 pub struct Scope<'a, 's> {
     pub file: &'a File<'a, 's>,
     pub definition: &'a Definition<'s>,
     pub builder: Builder,
-    pub names: HashMap<&'s str, Binding<'s>>,
-    pub sizes: Vec<String>,
+    pub names: HashMap<&'s str, Binding>,
+    /// How often the loops that are being written out repeat the current statement.
+    pub unrolled: usize,
     /// Work that the builder does not count.
     pub steps: usize,
 }
 
 /// What a name stands for, and the declaration or the assignment that made it so.
-pub struct Binding<'s> {
-    pub object: Object<'s>,
+#[derive(Clone)]
+pub struct Binding {
+    pub object: Object,
     pub origin: Span,
     pub is_declared: bool,
+    pub memory: Memory,
+    pub fault: Option<Fault>,
+}
+
+impl Binding {
+    fn declared(object: Object, origin: Span) -> Self {
+        Self { object, origin, is_declared: true, memory: [origin.start].into(), fault: None }
+    }
 }
 
 /// The function or its first error, and the steps that were spent on it.
 pub fn build<'s>(file: &File<'_, 's>, definition: &Definition<'s>) -> (Result<Function>, usize) {
     let builder = Builder::new(file.options.strict);
-    let mut scope = Scope { file, definition, builder, names: HashMap::new(), sizes: vec![], steps: 0 };
+    let mut scope = Scope { file, definition, builder, names: HashMap::new(), unrolled: 1, steps: 0 };
     let function = scope.function();
     (function, scope.steps + scope.builder.work())
 }
@@ -44,21 +55,19 @@ impl<'s> Scope<'_, 's> {
     fn function(&mut self) -> Result<Function> {
         let definition = self.definition;
         self.declare_sizes()?;
-        let parameters = |declarations: &[Declaration]| -> Result<Vec<_>> {
-            declarations.iter().map(|declaration| self.parameter(declaration)).collect()
+        let mut parameters = |declarations: &[Declaration<'s>], is_input: bool| -> Result<Vec<_>> {
+            declarations.iter().map(|declaration| self.parameter(declaration, is_input)).collect()
         };
-        let (inputs, results) = (parameters(&definition.inputs)?, parameters(&definition.results)?);
+        let (inputs, results) =
+            (parameters(&definition.inputs, true)?, parameters(&definition.results, false)?);
         for (declaration, input) in definition.inputs.iter().zip(&inputs) {
             let value =
                 self.builder.input(input.ty.clone()).map_err(|error| refusal(declaration.span, &error))?;
             let value = self.structured(value, declaration)?;
-            let binding =
-                Binding { object: Object::Array(value), origin: declaration.span, is_declared: true };
+            let binding = Binding::declared(Object::Array(value), declaration.span);
             self.names.insert(declaration.name.text, binding);
         }
-        for statement in &definition.statements {
-            self.assign(statement)?;
-        }
+        self.run(&definition.statements)?;
         let values = definition.results.iter().zip(&results).map(|(declaration, result)| {
             let value = self.result(declaration, &result.ty)?;
             self.structured(value, declaration)
@@ -69,7 +78,7 @@ impl<'s> Scope<'_, 's> {
         self.spend(0, definition.name.span)?;
         Ok(Function {
             name: definition.name.text.into(),
-            sizes: self.sizes.clone(),
+            sizes: self.builder.size_names.clone(),
             inputs,
             results,
             graph,
@@ -84,13 +93,10 @@ impl<'s> Scope<'_, 's> {
             if let Size::Named(name) = size
                 && !self.names.contains_key(name.text)
             {
-                let binding = Binding {
-                    object: Object::Size(Extent::Symbol(self.sizes.len())),
-                    origin: name.span,
-                    is_declared: true,
-                };
+                let binding =
+                    Binding::declared(Object::Size(Extent::Symbol(self.builder.size_names.len())), name.span);
                 self.names.insert(name.text, binding);
-                self.sizes.push(name.text.into());
+                self.builder.size_names.push(name.text.into());
             }
         }
         let mut taken: HashMap<_, _> =
@@ -111,20 +117,30 @@ impl<'s> Scope<'_, 's> {
         Ok(())
     }
 
-    fn parameter(&self, declaration: &Declaration) -> Result<Parameter> {
+    fn parameter(&mut self, declaration: &Declaration<'s>, is_input: bool) -> Result<Parameter> {
         let Word { text, span } = declaration.element;
-        let element = object::element(text).ok_or_else(|| {
+        let element = names::element(text).ok_or_else(|| {
             Diagnostic::new(span, format!("unknown element type `{text}`"))
-                .label(span, "expected bool, f16, bf16, f32, f64, i8 to i64 or u8 to u64")
-                .suggest(&object::shortened(text), object::ELEMENTS.map(|(name, _)| name))
+                .label(span, "expected bool, f16, bf16, f32, f64, c64, c128, i8 to i64 or u8 to u64")
+                .suggest(&names::shortened(text), names::ELEMENTS.map(|(name, _)| name))
         })?;
-        let extent = |size: &Size| match size {
+        let extent = |size: &Size<'s>| match size {
+            Size::Formula(parts) if is_input => Err(Diagnostic::new(
+                parts[parts.len() - 1].span,
+                "an input's size must be an integer or a name",
+            )),
+            Size::Formula(parts) => {
+                let size = Evaluator::run(self, parts)?;
+                self.builder
+                    .size_of(&size.object)
+                    .ok_or_else(|| self.expected("a sum of sizes", &size.object, size.span))
+            }
             Size::Fixed(size) => Ok(Extent::Fixed(*size)),
             Size::Named(name) => match self.names.get(name.text) {
                 Some(Binding { object: Object::Size(extent), .. }) => Ok(*extent),
                 _ => Err(Diagnostic::new(name.span, format!("no input has the size `{}`", name.text))
                     .label(name.span, "a result's size must come from an input")
-                    .suggest(name.text, self.sizes.iter().map(String::as_str))),
+                    .suggest(name.text, self.builder.size_names.iter().map(String::as_str))),
             },
         };
         let shape = declaration.sizes.iter().map(extent).collect::<Result<Vec<_>>>()?;
@@ -142,41 +158,39 @@ impl<'s> Scope<'_, 's> {
         self.builder.assume(value, structure).map_err(|error| refusal(declaration.span, &error))
     }
 
-    fn assign(&mut self, statement: &Statement<'s>) -> Result<()> {
-        let (object, span) = Evaluator::run(self, &statement.expressions)?;
-        let objects = match (&statement.targets[..], &object) {
-            ([_], _) => std::slice::from_ref(&object),
-            (targets, Object::Sequence(sequence)) if sequence.items.len() == targets.len() => &sequence.items,
-            (targets, _) => {
-                let names = targets[0].span.to(targets[targets.len() - 1].span);
-                return Err(Diagnostic::new(names, format!("{} names need as many values", targets.len()))
-                    .label(span, format!("this is {}", self.describe(&object))));
-            }
-        };
-        for (target, object) in statement.targets.iter().zip(objects) {
-            let binding = Binding { object: object.clone(), origin: target.span, is_declared: false };
-            if let Some(Binding { object: Object::Size(_), origin, is_declared: true }) =
-                self.names.insert(target.text, binding)
-            {
-                return Err(Diagnostic::new(
-                    target.span,
-                    format!("cannot assign to the size `{}`", target.text),
-                )
-                .label(origin, "declared here"));
-            }
+    pub fn look_up(&self, Word { text, span }: Word) -> Result<Object> {
+        if let Some(binding) = self.names.get(text) {
+            return binding
+                .fault
+                .as_ref()
+                .map_or_else(|| Ok(binding.object.clone()), |fault| Err(fault.at(span)));
         }
-        Ok(())
+        names::predefined(text).ok_or_else(|| {
+            let error = Diagnostic::new(span, format!("unknown name `{text}`"));
+            let mut targets = Statement::all(&self.definition.statements).flat_map(Statement::assigned);
+            if let Some(later) = targets.find(|target| target.text == text) {
+                error.label(span, "used before it is assigned").label(later.span, "first assigned here")
+            } else if matches!(text, "np" | "numpy") {
+                error.help(format!("NumPy's functions are written without `{text}.`"))
+            } else if is_built_in(text) || self.file.numbers.contains_key(text) {
+                error.help(format!("`{text}` is a function: call it as `{text}(…)`"))
+            } else if let Some(element) = names::element(&names::shortened(text)) {
+                error.help(format!("did you mean `{element}`?"))
+            } else {
+                error.suggest(text, self.names.keys().copied().chain(["True", "False", "None"]))
+            }
+        })
     }
 
     fn result(&mut self, declaration: &Declaration, declared: &Type) -> Result<Value> {
         let name = declaration.name;
-        let Some(Binding { object, origin, .. }) = self.names.get(name.text) else {
+        let Some(&Binding { origin, .. }) = self.names.get(name.text) else {
             let assigned =
                 self.names.iter().filter(|(_, binding)| !binding.is_declared).map(|(&name, _)| name);
             return Err(Diagnostic::new(name.span, format!("result `{}` is never assigned", name.text))
                 .suggest(name.text, assigned));
         };
-        let (object, origin) = (object.clone(), *origin);
+        let object = self.look_up(name)?;
         let value = self.array(&object, origin)?;
         self.builder.conform(value, declared).map_err(|error| {
             let own = self.builder.ty(value);
@@ -184,13 +198,13 @@ impl<'s> Scope<'_, 's> {
             let diagnostic = match error.problem {
                 Problem::Declared(_) => Diagnostic::new(
                     origin,
-                    format!("result `{}`: {}", name.text, headline(&error, &self.sizes)),
+                    format!("result `{}`: {}", name.text, headline(&error, &self.builder)),
                 ),
                 _ => return refusal(origin, &error),
             };
             let diagnostic = diagnostic
-                .label(origin, format!("this is {}", show(&own, &self.sizes)))
-                .label(declaration.span, format!("declared as {}", show(declared, &self.sizes)));
+                .label(origin, format!("this is {}", self.builder.spell(&own)))
+                .label(declaration.span, format!("declared as {}", self.builder.spell(declared)));
             if is_same_shape {
                 diagnostic.help(format!("convert it with `.astype({})`", declared.element))
             } else {
@@ -200,30 +214,9 @@ impl<'s> Scope<'_, 's> {
     }
 
     /// An object as an operand.
-    pub fn array(&mut self, object: &Object<'s>, span: Span) -> Result<Value> {
-        match object {
-            Object::Array(value) => Ok(*value),
-            Object::Size(extent) => self.builder.size(*extent).map_err(|error| refusal(span, &error)),
-            Object::Sequence(sequence) => {
-                self.spend(sequence.total, span)?;
-                let (mut lengths, mut level) = (vec![], vec![object]);
-                while level.iter().any(|item| matches!(item, Object::Sequence(_))) {
-                    let length =
-                        |item: &&Object| matches!(item, Object::Sequence(_)).then(|| item.items().len());
-                    let Ok(Some(length)) = level.iter().map(length).all_equal_value() else {
-                        return Err(refusal(span, &Problem::Ragged.into()));
-                    };
-                    lengths.push(length);
-                    level = level.into_iter().flat_map(Object::items).collect();
-                }
-                let items =
-                    level.into_iter().map(|item| self.array(item, span)).collect::<Result<Vec<_>>>()?;
-                self.builder
-                    .array(&lengths, &items)
-                    .map_err(|error| Diagnostic::new(span, headline(&error, &self.sizes)))
-            }
-            _ => Err(self.expected("an array", object, span)),
-        }
+    pub fn array(&mut self, object: &Object, span: Span) -> Result<Value> {
+        self.spend(0, span)?;
+        self.builder.array_of(object).map_err(|error| Diagnostic::new(span, headline(&error, &self.builder)))
     }
 
     /// Counts work, so that no file takes long to compile.
@@ -239,24 +232,7 @@ impl<'s> Scope<'_, 's> {
         Ok(())
     }
 
-    pub fn expected(&self, what: &str, found: &Object, span: Span) -> Diagnostic {
-        Diagnostic::new(span, format!("expected {what}, found {}", self.describe(found)))
-    }
-
-    pub fn describe(&self, object: &Object) -> String {
-        match object {
-            Object::Array(value) => value.as_integer().map_or_else(
-                || show(&self.builder.ty(*value), &self.sizes),
-                |integer| format!("the integer {integer}"),
-            ),
-            Object::Size(extent) => {
-                format!("the run-time size `{}`", extent.spell(|number| self.sizes[number].clone()))
-            }
-            Object::Element(element) => format!("the type `{element}`"),
-            Object::Text(_) => "a string".into(),
-            Object::Sequence(sequence) => format!("a sequence of {}", sequence.items.len()),
-            Object::Subscript(_) => "a slice".into(),
-            Object::None => "`None`".into(),
-        }
+    pub fn expected(&self, what: &'static str, found: &Object, span: Span) -> Diagnostic {
+        Diagnostic::new(span, self.builder.expected(what, found).to_string())
     }
 }

@@ -20,9 +20,11 @@ pub struct Token {
     pub span: Span,
 }
 
-/// Some of these are only there to be refused by name.
-const LONG_SYMBOLS: [&str; 13] =
-    ["...", "->", "==", "!=", "<=", ">=", "**", "//", "+=", "-=", "*=", "/=", "@="];
+/// Each comes before any that it starts with.
+const LONG_SYMBOLS: &[&str] = &[
+    "...", "**=", "//=", "<<=", ">>=", "->", "==", "!=", "<=", ">=", "**", "//", "<<", ">>", "+=", "-=",
+    "*=", "/=", "%=", "@=", "&=", "|=", "^=",
+];
 const SHORT_SYMBOLS: &str = "()[]{},:;=.+-*/@%<>&|^~";
 
 /// The tokens of a file. The last is [`Kind::End`], and round and square brackets are balanced.

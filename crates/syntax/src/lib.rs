@@ -19,10 +19,11 @@ mod explain;
 mod file;
 mod function;
 mod lexer;
-mod library;
 pub mod limits;
-mod object;
+mod names;
 mod parser;
+mod sharing;
+mod statements;
 mod tree;
 
 pub use diagnostic::Diagnostics;

@@ -1,6 +1,6 @@
 //! The largest programs that are accepted.
 
-pub use matforge_array::limits::{ELEMENTS, NODES, RANK, SIZE};
+pub use matforge_array::limits::{ELEMENTS, LOOP_DEPTH, NODES, RANK, SIZE};
 
 /// The length of a file.
 pub const SOURCE_BYTES: usize = 4 << 20;

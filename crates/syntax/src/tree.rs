@@ -49,15 +49,81 @@ pub struct Declaration<'s> {
 pub enum Size<'s> {
     Fixed(usize),
     Named(Word<'s>),
+    /// Such as `N - 1`.
+    Formula(Parts<'s>),
 }
 
-pub struct Statement<'s> {
-    pub targets: Vec<Word<'s>>,
-    /// The parts of the right side, operands before users, so that nothing recurses over a long sum.
-    pub expressions: Vec<Expression<'s>>,
+pub enum Statement<'s> {
+    Assignment(Assignment<'s>),
+    For(For<'s>),
 }
 
-/// A position in [`Statement::expressions`].
+pub struct Assignment<'s> {
+    pub targets: Vec<Target<'s>>,
+    /// That of `+=` and its like.
+    pub operator: Option<(Infix, Span)>,
+    pub value: Parts<'s>,
+}
+
+/// A name, and any subscripts after it.
+pub struct Target<'s> {
+    pub name: Word<'s>,
+    pub keys: Vec<Parts<'s>>,
+    pub span: Span,
+}
+
+pub struct For<'s> {
+    pub variable: Word<'s>,
+    /// The arguments of `range`.
+    pub bounds: Vec<Parts<'s>>,
+    pub is_reversed: bool,
+    /// All before the body.
+    pub span: Span,
+    pub body: Vec<Statement<'s>>,
+}
+
+impl<'s> Statement<'s> {
+    /// Some statements and all within them.
+    pub fn all(statements: &[Self]) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![statements.iter()];
+        std::iter::from_fn(move || {
+            loop {
+                match pending.last_mut()?.next() {
+                    None => _ = pending.pop(),
+                    Some(statement) => {
+                        if let Self::For(own) = statement {
+                            pending.push(own.body.iter());
+                        }
+                        return Some(statement);
+                    }
+                }
+            }
+        })
+    }
+
+    /// The names that it gives a value, leaving out any body.
+    pub fn assigned(&self) -> Vec<Word<'s>> {
+        match self {
+            Self::Assignment(own) => own.targets.iter().map(|target| target.name).collect(),
+            Self::For(own) => vec![own.variable],
+        }
+    }
+
+    /// Its expressions, leaving out any body.
+    pub fn expressions(&self) -> Vec<&Expression<'s>> {
+        match self {
+            Self::Assignment(own) => {
+                own.targets.iter().flat_map(|target| &target.keys).chain([&own.value]).flatten().collect()
+            }
+            Self::For(own) => own.bounds.iter().flatten().collect(),
+        }
+    }
+}
+
+/// The parts of an expression, operands before users, so that nothing recurses over a long sum.
+pub type Parts<'s> = Vec<Expression<'s>>;
+
+/// A position in [`Parts`].
 pub type ExpressionId = usize;
 
 pub struct Expression<'s> {
@@ -67,6 +133,8 @@ pub struct Expression<'s> {
 
 pub enum Form<'s> {
     Literal(Value),
+    /// Such as `2j`.
+    Imaginary(f64),
     Text(&'s str),
     Ellipsis,
     Name(Word<'s>),
@@ -78,7 +146,7 @@ pub enum Form<'s> {
     /// The span is the operator's.
     Infix(Infix, Span, [ExpressionId; 2]),
     Attribute(ExpressionId, Word<'s>),
-    Index(ExpressionId, Vec<ExpressionId>),
+    Index(ExpressionId, ExpressionId),
     Call(Call<'s>),
 }
 

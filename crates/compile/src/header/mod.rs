@@ -29,7 +29,7 @@ const STATUSES: [(i32, &str, &str); 7] = [
     (
         Status::InvalidSize as i32,
         "INVALID_SIZE",
-        "A size is negative, a leading dimension too small, or a shape wrong.",
+        "A size is negative or too small for a subscript, a leading dimension too small, or a shape wrong.",
     ),
     (Status::EmptyReduction as i32, "EMPTY_REDUCTION", "min or max was taken along an axis of size 0."),
     (Failure::IndexOutOfBounds as i32, "INDEX_OUT_OF_BOUNDS", "An index lies outside its axis."),

@@ -69,6 +69,7 @@ pub fn lower(plan: &Plan) -> Kernel {
             let space = panels.next().flatten().and_then(|request| lowering.scratch.pointers[request]);
             let part = done..done + stage.operations() as f64 / total;
             done = part.end;
+            stage.offsets().for_each(|buffer| lowering.load_offset(buffer));
             let prefetcher = Prefetcher::new(&mut lowering.builder, &streams, part, stage, schedule);
             lowering.stage(stage, *schedule, space, prefetcher);
         }
@@ -108,6 +109,10 @@ pub fn try_stage(
     for cut in stage.nest.cuts() {
         let (start, size) = (lowering.builder.index(0), lowering.builder.parameter(Ty::Index, 1));
         lowering.builder.blocks.push(Block { start, size, next: start, most: cut.size });
+    }
+    for buffer in stage.offsets() {
+        let offset = lowering.builder.parameter(Ty::Index, 1);
+        lowering.builder.offsets.insert(buffer, offset);
     }
     let memory = Place::Memory { alignment: SCRATCH_ALIGNMENT, address_space: 0 };
     for buffer in stage.value.reads().map(|read| read.buffer).unique() {
@@ -200,6 +205,16 @@ impl<'a> Lowering<'a> {
             let value = assemble(&mut self.builder, &held.locate(&keys), Assembly::Shuffles, &mut false);
             self.builder.kernel.returns.push(value);
         }
+    }
+
+    fn load_offset(&mut self, buffer: usize) {
+        let vector = match &self.storage[buffer] {
+            Some(Storage::Registers(registers)) => registers.vectors[0].0,
+            _ => self.builder.load(self.buffers[buffer].ty.element, self.pointer(buffer), 0, 1, 1),
+        };
+        let scalar = self.builder.slice(vector, 0, 1);
+        let offset = self.builder.index_from(scalar);
+        self.builder.offsets.insert(buffer, offset);
     }
 
     /// A whole buffer, indexed by its own axes.
@@ -299,7 +314,8 @@ impl<'a> Lowering<'a> {
                 let is_repacked = matches!(self.buffers[read.buffer].role, Role::Constant(_));
                 let is_large =
                     !is_repacked && bytes.is_none_or(|bytes| bytes > self.builder.machine.cache_bytes);
-                if is_large && read.index.iter().any(|index| index.shifts != Shifts::NONE) {
+                let is_foreseen = read.index.iter().all(|index| index.offset.is_none());
+                if is_large && is_foreseen && read.index.iter().any(|index| index.shifts != Shifts::NONE) {
                     let view = self.view(read);
                     streams.extend(
                         Stream::new(&mut self.builder, &view, stage).filter(|new| !streams.contains(new)),

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::gather::{Addresses, gather};
 use super::prefetch::Prefetcher;
 use super::registers::assemble;
-use super::view::{Key, Origin, Storage, View};
+use super::view::{Key, Origin, Storage, View, extent_value};
 use crate::builder::Builder;
 use crate::code::Value;
 use crate::schedule::{Lane, Lanes};
@@ -85,7 +85,12 @@ impl Tiler<'_> {
 
     fn evaluate_sums(&mut self, expr: &Expr<View>, vectors: &[Lanes], sums: &mut Vec<Vec<Value>>) {
         match expr {
-            Expr::Read(_) | Expr::Constant(..) | Expr::Position | Expr::Linear(_) => {}
+            Expr::Read(_)
+            | Expr::Constant(..)
+            | Expr::Position
+            | Expr::Size(_)
+            | Expr::Counter(_)
+            | Expr::Linear(_) => {}
             Expr::Apply(Op::Pick, element, operands) if expr.sums().next().is_some() => {
                 sums.push(self.pick(*element, operands, vectors))
             }
@@ -107,6 +112,13 @@ impl Tiler<'_> {
             Expr::Read(view) => self.read(view, lanes),
             Expr::Constant(element, bits) => self.builder.constant(*element, lanes.iter().map(|_| *bits)),
             Expr::Position => self.position(lanes),
+            Expr::Size(size) => {
+                let size = extent_value(self.builder, *size);
+                self.builder.spread(size, Element::Int(64), lanes.len())
+            }
+            Expr::Counter(depth) => {
+                self.builder.spread(self.builder.blocks[*depth].start, Element::Int(64), lanes.len())
+            }
             Expr::Apply(Op::Pick, element, operands) => match expr.sums().next() {
                 Some(_) => sums.next().expect("sums are evaluated first"),
                 None => self.pick(*element, operands, &[lanes.into()])[0],

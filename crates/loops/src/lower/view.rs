@@ -79,6 +79,7 @@ pub fn extent_value(builder: &mut Builder, extent: Extent) -> Value {
                 let term = builder.arithmetic(IndexOp::Mul, Value(number as u32), factor);
                 sum = builder.arithmetic(IndexOp::Add, sum, term);
             }
+            sum = builder.arithmetic_with(IndexOp::Max, sum, 0);
             builder.arithmetic_with(IndexOp::Div, sum, form.divisor as usize)
         }
     }
@@ -131,8 +132,14 @@ impl View {
                 gapless_stride = bytes;
                 continue;
             }
-            let Index { axis: moved_by, start, step, shifts } = index[axis];
+            let Index { axis: moved_by, start, step, shifts, offset } = index[axis];
             if let Storage::Memory(pointer) = &mut view.storage {
+                if let Some(offset) = offset {
+                    let factors =
+                        [bytes, builder.index(offset.factor as i64), builder.offsets[&offset.buffer]];
+                    let skipped = builder.product(factors);
+                    *pointer = builder.offset(*pointer, skipped);
+                }
                 for depth in shifts.depths() {
                     let factors = [bytes, builder.index(step as i64), builder.blocks[depth].start];
                     let skipped = builder.product(factors);

@@ -138,9 +138,9 @@ fn forms(program: &Program, batch: &Batch, machine: Machine) -> Vec<Form> {
     forms
 }
 
-/// Whether an outer loop chooses the position, so that a chunk has only that one.
+/// Whether an outer loop or an offset chooses the position, so that a chunk has only that one.
 fn is_held(index: &Index) -> bool {
-    index.shifts != Shifts::NONE
+    index.shifts != Shifts::NONE || index.offset.is_some()
 }
 
 /// Each axis whose position is held, with that position.

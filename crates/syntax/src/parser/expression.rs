@@ -10,10 +10,10 @@ use crate::tree::{Call, Expression, ExpressionId, Form, Infix, Span, Word};
 
 /// How tightly comparisons bind, which is least.
 const COMPARISON: u8 = 1;
-/// How tightly signs bind, which is more than any infix operator.
-const SIGN: u8 = 7;
+/// How tightly signs bind, which is more than any infix operator but `**`.
+const SIGN: u8 = 8;
 
-fn infix(symbol: &str) -> Option<(Infix, u8)> {
+pub fn infix(symbol: &str) -> Option<(Infix, u8)> {
     let (operation, binding) = match symbol {
         "==" => (Binary::Equal, COMPARISON),
         "!=" => (Binary::NotEqual, COMPARISON),
@@ -24,11 +24,16 @@ fn infix(symbol: &str) -> Option<(Infix, u8)> {
         "|" => (Binary::Or, 2),
         "^" => (Binary::Xor, 3),
         "&" => (Binary::And, 4),
-        "+" => (Binary::Add, 5),
-        "-" => (Binary::Sub, 5),
-        "*" => (Binary::Mul, 6),
-        "/" => (Binary::Div, 6),
-        "@" => return Some((Infix::Matmul, 6)),
+        "<<" => (Binary::ShiftLeft, 5),
+        ">>" => (Binary::ShiftRight, 5),
+        "+" => (Binary::Add, 6),
+        "-" => (Binary::Sub, 6),
+        "*" => (Binary::Mul, 7),
+        "/" => (Binary::Div, 7),
+        "//" => (Binary::FloorDiv, 7),
+        "%" => (Binary::Mod, 7),
+        "@" => return Some((Infix::Matmul, 7)),
+        "**" => (Binary::Pow, SIGN),
         _ => return None,
     };
     Some((Infix::Elementwise(operation), binding))
@@ -57,7 +62,7 @@ impl<'s> Parser<'s, '_> {
         Ok(())
     }
 
-    fn expression(&mut self) -> Result<ExpressionId> {
+    pub(super) fn expression(&mut self) -> Result<ExpressionId> {
         self.operation(COMPARISON)
     }
 
@@ -74,15 +79,16 @@ impl<'s> Parser<'s, '_> {
                 ));
             }
             is_comparison = binding == COMPARISON;
-            let right = self.operation(binding + 1)?;
+            // `**` groups to the right, so a run of them nests.
+            let is_power = usize::from(binding == SIGN);
+            self.depth += is_power;
+            let right = self.operation((binding + 1).min(SIGN))?;
+            self.depth -= is_power;
             left = self.push(Form::Infix(operator, span, [left, right]), start);
         }
         let help = match self.text(0) {
-            "**" => "write a product, or use `sqrt` or `exp`",
-            "//" => "`/` divides, and a comment starts with `#`",
-            "%" | "if" | "and" | "or" => {
-                "the operators are `+ - * / @`, comparisons and `& | ^ ~`; `where` chooses"
-            }
+            "if" => "`where` chooses",
+            "and" | "or" => "write `&` or `|`, with brackets around comparisons",
             _ => return Ok(left),
         };
         Err(Diagnostic::new(self.peek(0).span, format!("`{}` is not supported", self.text(0))).help(help))
@@ -115,6 +121,10 @@ impl<'s> Parser<'s, '_> {
     fn atom(&mut self) -> Result<ExpressionId> {
         let start = self.peek(0).span;
         let form = match (self.peek(0).kind, self.text(0)) {
+            (Kind::Number, text) if text.ends_with(['j', 'J']) => {
+                let (span, digits) = (self.advance().span, text[..text.len() - 1].replace('_', ""));
+                Form::Imaginary(digits.parse().map_err(|_| Diagnostic::new(span, "this is not a number"))?)
+            }
             (Kind::Number, _) => Form::Literal(number(self.advance())?),
             (Kind::Text, quoted) => Form::Text(&self.advance().text[1..quoted.len() - 1]),
             (Kind::Name, "True" | "False") => Form::Literal((self.advance().text == "True").into()),
@@ -126,8 +136,7 @@ impl<'s> Parser<'s, '_> {
             _ if self.eat("[") => Form::List(self.separated("]", Self::expression)?),
             _ if self.eat("(") => {
                 let items = self.separated(")", Self::expression)?;
-                let has_last_comma = &self.source[self.tokens[self.position - 2].span.range()] == ",";
-                if let (&[inner], false) = (&items[..], has_last_comma) {
+                if let (&[inner], false) = (&items[..], self.had_last_comma()) {
                     self.expressions[inner].span = self.since(start);
                     return Ok(inner);
                 }
@@ -148,16 +157,32 @@ impl<'s> Parser<'s, '_> {
             let form = if self.eat(".") {
                 let name = self.name("an attribute or a method")?;
                 if self.eat("(") { self.call(name, Some(subject))? } else { Form::Attribute(subject, name) }
-            } else if self.eat("[") {
-                if self.text(0) == "]" {
-                    return Err(self.unexpected("an index"));
-                }
-                Form::Index(subject, self.separated("]", Self::subscript)?)
+            } else if self.text(0) == "[" {
+                Form::Index(subject, self.key()?)
             } else {
                 return Ok(subject);
             };
             subject = self.push(form, start);
         }
+    }
+
+    /// What is between square brackets: one subscript, or a tuple of them.
+    pub(super) fn key(&mut self) -> Result<ExpressionId> {
+        let start = self.advance().span;
+        if self.text(0) == "]" {
+            return Err(self.unexpected("an index"));
+        }
+        let items = self.separated("]", Self::subscript)?;
+        Ok(if let (&[only], false) = (&items[..], self.had_last_comma()) {
+            only
+        } else {
+            self.push(Form::Tuple(items), start)
+        })
+    }
+
+    /// Whether a comma came before the closing bracket that was just taken.
+    fn had_last_comma(&self) -> bool {
+        &self.source[self.tokens[self.position - 2].span.range()] == ","
     }
 
     fn subscript(&mut self) -> Result<ExpressionId> {

@@ -1,12 +1,13 @@
-//! Tokens to a syntax tree, by recursive descent: definitions and statements.
+//! Tokens to a syntax tree, by recursive descent: definitions and declarations.
 
 mod expression;
+mod statement;
 
 use matforge_ir::{Order, Structure};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lexer::{Kind, Token};
-use crate::tree::{Declaration, Definition, Expression, Size, Span, Statement, Word};
+use crate::tree::{Declaration, Definition, Parts, Size, Span, Word};
 
 /// The functions of a file, or its first syntax error.
 pub fn definitions<'s>(source: &'s str, tokens: &[Token]) -> Result<Vec<Definition<'s>>> {
@@ -25,8 +26,8 @@ struct Parser<'s, 't> {
     source: &'s str,
     tokens: &'t [Token],
     position: usize,
-    /// Those of the current statement.
-    expressions: Vec<Expression<'s>>,
+    /// Those of the current expression.
+    expressions: Parts<'s>,
     depth: usize,
 }
 
@@ -51,21 +52,7 @@ impl<'s> Parser<'s, '_> {
             return Err(self.unexpected("at least one result"));
         }
         let results = self.separated(")", Self::declaration)?;
-        self.skip_line_breaks();
-        self.expect("{")?;
-        let mut statements = vec![];
-        loop {
-            self.skip_line_breaks();
-            if self.eat("}") {
-                return Ok(Definition { name, inputs, results, statements });
-            } else if self.peek(0).kind == Kind::End
-                || self.text(0) == "fn" && self.peek(1).kind == Kind::Name
-            {
-                return Err(self.unexpected("`}`").label(name.span, "this function is not closed"));
-            } else if !self.eat(";") {
-                statements.push(self.statement()?);
-            }
-        }
+        Ok(Definition { name, inputs, results, statements: self.body(name, 0)? })
     }
 
     fn declaration(&mut self) -> Result<Declaration<'s>> {
@@ -96,7 +83,9 @@ impl<'s> Parser<'s, '_> {
     }
 
     fn size(&mut self) -> Result<Size<'s>> {
-        if self.peek(0).kind != Kind::Number {
+        if self.text(0) == "(" || expression::infix(self.text(1)).is_some() {
+            return self.alone(Self::expression).map(Size::Formula);
+        } else if self.peek(0).kind != Kind::Number {
             return self.name("a size").map(Size::Named);
         }
         let word = self.advance();
@@ -106,32 +95,10 @@ impl<'s> Parser<'s, '_> {
         }
     }
 
-    fn statement(&mut self) -> Result<Statement<'s>> {
-        let is_bracketed = self.eat("(");
-        let mut targets = vec![self.name("a name to assign to")?];
-        while self.eat(",") {
-            targets.push(self.name("a name to assign to")?);
-        }
-        if is_bracketed {
-            self.expect(")")?;
-        }
-        if !self.eat("=") {
-            let (error, name) = (self.unexpected("`=`"), targets[0].text);
-            return Err(match (name, self.text(0)) {
-                ("return", _) => error.help("there is no `return`: assign to the name of each result"),
-                ("for" | "while" | "if", _) => error.help("a function holds only assignments"),
-                (_, "[") => error.help("only a whole array can be assigned; `block` builds one from parts"),
-                (_, operator @ ("+=" | "-=" | "*=" | "/=" | "@=")) => {
-                    error.help(format!("write `{name} = {name} {} …`", &operator[..1]))
-                }
-                _ => error,
-            });
-        }
-        self.right_side()?;
-        if !self.at_end_of_statement() {
-            return Err(self.unexpected("an operator or the end of the line"));
-        }
-        Ok(Statement { targets, expressions: std::mem::take(&mut self.expressions) })
+    /// The parts of an expression that lies within no other.
+    fn alone<T>(&mut self, parse: fn(&mut Self) -> Result<T>) -> Result<Parts<'s>> {
+        parse(self)?;
+        Ok(std::mem::take(&mut self.expressions))
     }
 
     fn at_end_of_statement(&self) -> bool {
