@@ -16,7 +16,7 @@ from gpu_programs import generate_for_gpu
 from ptxas import assemble
 from runners import TARGETS, CommandLine, Compiled, Failure
 
-# The error allowed in `exp` and `tanh`, NumPy's own included, in units of the last place.
+# The error allowed in `exp` and its like, NumPy's own included, in units of the last place.
 APPROXIMATION = 6
 GPUS = ["gfx1100", "gfx1200", "sm_80", "gfx1151", "gfx1201", "sm_90"]
 
@@ -26,6 +26,8 @@ def compare(variable, found, expected, exactly):
     if (found.dtype, found.shape) != (expected.dtype, expected.shape):
         raise Failure(f"{variable} is {found.dtype}{found.shape}, not {expected.dtype}{expected.shape}")
     agree = found == expected
+    if expected.dtype.kind == "c" and variable.is_approximate and not exactly:
+        agree |= abs(found - expected) <= 2 * APPROXIMATION * np.finfo(expected.dtype).eps * abs(expected)
     if expected.dtype.kind == "f":
         if exactly:
             agree &= np.signbit(found) == np.signbit(expected)

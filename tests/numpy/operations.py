@@ -196,8 +196,8 @@ def reshape(g):
     g.statement(call(g, "reshape", x, spell(shape)))
 
 
-def subscript(g):
-    x = g.operand(ranks=(1, 2, 2, 3, 4))
+def key(g, x):
+    """A subscript of constants."""
 
     def item(size):
         if isinstance(size, str) or size == 0 or g.chance(0.2):
@@ -214,7 +214,12 @@ def subscript(g):
     items[skipped : skipped + g.choice([0, 0, 1])] = ["..."]
     if g.chance(0.2):
         items.insert(g.randint(0, len(items)), "None")
-    g.statement(f"{x}[{', '.join(items)}]")
+    return ", ".join(items)
+
+
+def subscript(g):
+    x = g.operand(ranks=(1, 2, 2, 3, 4))
+    g.statement(f"{x}[{key(g, x)}]")
 
 
 def part(g, element, shape):

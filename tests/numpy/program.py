@@ -1,6 +1,7 @@
 """A .mf function, with the values that NumPy gives its variables in a few trials."""
 
 import re
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ DTYPES = {"bool": np.dtype(bool), "f32": np.dtype("f4"), "bf16": np.dtype("f4")}
     for kind, widths in [("f", (16, 64)), ("i", (8, 16, 32, 64)), ("u", (8, 16, 32, 64))]
     for bits in widths
 }
+ALL_DTYPES = DTYPES | {"c64": np.dtype("c8"), "c128": np.dtype("c16")}
 
 # What stands between dollar signs is for NumPy alone. It spells out the type that `eye`, `zeros` and lists
 # take from the other operand in .mf.
@@ -18,7 +20,7 @@ NUMPY_ONLY = re.compile(r"\$[^$]*\$")
 
 
 def is_float(element):
-    return DTYPES[element].kind == "f"
+    return ALL_DTYPES[element].kind == "f"
 
 
 def rounded(array, element):
@@ -31,25 +33,40 @@ def rounded(array, element):
     return np.where(np.isnan(array), array, nearest)
 
 
-def evaluate(expression, sizes, variables):
-    """Runs an expression in NumPy."""
-    with np.errstate(all="ignore"):
-        return np.asarray(eval(expression.replace("$", ""), vars(np) | DTYPES | sizes | variables))
+def evaluate(expression, sizes, variables, then=()):
+    """Runs an expression in NumPy, and then statements in which `#` stands for its value."""
+    names = vars(np) | ALL_DTYPES | sizes | variables
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        exec("\n".join([f"# = {expression}", *then]).replace("$", "").replace("#", "value"), names)
+    return np.asarray(names["value"])
+
+
+def with_braces(lines):
+    """Python's statements as .mf spells them."""
+    depth = 0
+    for line in [*lines, ""]:
+        own = (len(line) - len(line.lstrip())) // 4
+        yield from ("    " * level + "}" for level in reversed(range(own, depth)))
+        depth = own
+        if line:
+            yield re.sub(":$", " {", line)
 
 
 @dataclass(eq=False)
 class Variable:
     name: str
     element: str
-    # Integers, and the names of run-time sizes.
+    # Integers, and the names of run-time sizes or formulas in them.
     shape: tuple
     # One array for each trial.
     values: list
     # An input has none.
     expression: str = ""
     layout: str = ""
-    # It comes from `exp` or `tanh`, which need not round correctly.
+    # It comes from a function that need not round correctly.
     is_approximate: bool = False
+    # The statements that change it afterwards, as `evaluate` takes them.
+    then: tuple = ()
 
     def __str__(self):
         return self.name
@@ -59,7 +76,11 @@ class Variable:
         return f"{name}: {self.element}{shape}{self.layout}"
 
     def mentions(self, other):
-        return re.search(rf"\b{other.name}\b", self.expression) is not None
+        return re.search(rf"\b{other}\b", " ".join([self.expression, *self.then])) is not None
+
+    def statements(self):
+        lines = with_braces([f"# = {self.expression}", *self.then])
+        return "".join(f"    {NUMPY_ONLY.sub('', line).replace('#', self.name)}\n" for line in lines)
 
 
 @dataclass
@@ -84,11 +105,7 @@ class Program:
     def source(self):
         inputs = ", ".join(each.declaration(each.name) for each in self.inputs)
         results = ", ".join(each.declaration(each.name) for each in self.results)
-        body = "".join(
-            f"    {each} = {NUMPY_ONLY.sub('', each.expression)}\n"
-            for each in self.variables
-            if each.expression
-        )
+        body = "".join(each.statements() for each in self.variables if each.expression)
         return f"fn {self.name}({inputs}) -> ({results}) {{\n{body}}}\n"
 
     def narrowed(self, results):
@@ -99,7 +116,7 @@ class Program:
                 needed.append(variable)
         # A size may be used without the input that declares it.
         for size in self.sizes:
-            is_used = any(size in each.shape or re.search(rf"\b{size}\b", each.expression) for each in needed)
+            is_used = any(size in each.shape or each.mentions(size) for each in needed)
             if is_used and not any(size in each.shape for each in needed if not each.expression):
                 needed.append(next(each for each in self.inputs if size in each.shape))
         return replace(self, variables=[each for each in self.variables if each in needed], results=results)

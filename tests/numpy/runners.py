@@ -96,7 +96,7 @@ class InOneBlock:
     is_aligned = False
 
     def is_by_value(self, variable):
-        return not variable.shape and not variable.expression
+        return not variable.shape and not variable.expression and variable.element[0] != "c"
 
     def stored(self, variable, array):
         """The elements as memory holds them, with the fastest axis last."""
