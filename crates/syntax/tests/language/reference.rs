@@ -27,11 +27,35 @@ fn wrong_examples_give_the_errors_shown() {
     assert_eq!(errors, blocks("text"));
 }
 
+/// The solves have a page of their own.
+#[test]
+fn every_function_is_described() {
+    let solves = ["solve", "inv", "det", "slogdet", "cholesky", "solve_triangular", "cho_solve", "symmetric"];
+    for function in
+        matforge_array::library::functions().iter().filter(|own| !solves.contains(&own.short_name()))
+    {
+        let spellings = [function.signature(), function.short_name().to_owned()];
+        assert!(spellings.iter().any(|text| PAGE.contains(&format!("`{text}`"))), "{}", spellings[0]);
+    }
+}
+
 #[test]
 fn limits_are_those_stated() {
     use limits::*;
     let table = PAGE.split_once("## Limits").unwrap().1;
     let stated = table.lines().filter_map(|row| row.split('|').nth(2)?.trim().replace(',', "").parse().ok());
-    let actual = [SOURCE_BYTES, NAME_BYTES, NESTING, LIST_ITEMS, RANK, SIZE, ELEMENTS, NODES, STEPS, ERRORS];
+    let actual = [
+        SOURCE_BYTES,
+        NAME_BYTES,
+        NESTING,
+        LIST_ITEMS,
+        RANK,
+        SIZE,
+        ELEMENTS,
+        NODES,
+        STEPS,
+        LOOP_DEPTH,
+        ERRORS,
+    ];
     assert_eq!(stated.collect::<Vec<usize>>(), actual);
 }
