@@ -6,6 +6,7 @@ use matforge_loops::{
     Advice, Assembly, Buffer, Cover, Expr, Layout, Machine, Packing, Read, Role, Schedule, Stage, Sum, Tail,
 };
 
+use crate::explore::Problem;
 use crate::{Goal, Target};
 
 /// The most vector multiply-adds that are worth writing out with no loop. Beyond this, code that must be
@@ -89,8 +90,9 @@ pub fn can_unroll(stage: &Stage, buffers: &[Buffer], machine: Machine) -> bool {
 }
 
 /// The schedules for a stage whose operands have their homes. `must_unroll` says that one is in registers.
-pub fn candidates(stage: &Stage, buffers: &[Buffer], target: Target, must_unroll: bool) -> Vec<Candidate> {
-    let Target { machine, goal, .. } = target;
+pub fn candidates(problem: &Problem, must_unroll: bool) -> Vec<Candidate> {
+    let Problem { stage, buffers, target: Target { machine, goal, .. }, .. } = problem;
+    let (machine, goal) = (*machine, *goal);
     if let Some(linear) = stage.value.as_linear() {
         return crate::routines::candidates(stage, linear, buffers[stage.output].ty.element, machine);
     }
@@ -100,6 +102,7 @@ pub fn candidates(stage: &Stage, buffers: &[Buffer], target: Target, must_unroll
         buffers,
         machine,
         must_unroll,
+        has_free_layout: problem.has_free_layout(),
         goal,
         is_tiny,
         lanes: lanes_of(stage, buffers, machine),
@@ -180,6 +183,7 @@ struct Lister<'a> {
     buffers: &'a [Buffer],
     machine: Machine,
     must_unroll: bool,
+    has_free_layout: bool,
     goal: Goal,
     is_tiny: bool,
     lanes: usize,
@@ -351,11 +355,7 @@ impl Lister<'_> {
         let (stage, output) = (self.stage, Read::whole(self.stage.output, self.stage.rank));
         let is_outer =
             |read: &&Read| read.index.iter().all(|index| index.axis.is_none_or(|axis| axis < stage.rank));
-        let reads = stage
-            .value
-            .reads()
-            .filter(is_outer)
-            .chain((self.buffers[stage.output].role != Role::Temporary).then_some(&output));
+        let reads = stage.value.reads().filter(is_outer).chain((!self.has_free_layout).then_some(&output));
         let moves = |read: &&Read| read.index.iter().any(|index| index.axis == row_axis);
         reads
             .filter(moves)
@@ -424,7 +424,9 @@ impl Lister<'_> {
             steps.max(1)
         } else if schedule.gather == Assembly::Shuffles {
             self.machine.segment_lanes(element).clamp(2, 8)
-        } else if self.goal == Goal::Speed && kinds.len() <= 4 && has_fixed_terms {
+        } else if self.goal == Goal::Speed
+            && (kinds.len() <= 4 && has_fixed_terms || schedule.packing == Packing::Block)
+        {
             4
         } else {
             2
@@ -470,7 +472,9 @@ impl Lister<'_> {
         };
         // A large transposition shares its shuffles best in tiles as wide as a segment.
         let segment = self.machine.segment_lanes(element).min(columns);
-        let is_turn = sum_terms == 0 && !self.is_tiny && self.turned_operands(row_axis) > 0;
+        let is_turn = sum_terms == 0
+            && !(self.is_tiny && self.stage.nest.0.is_empty())
+            && self.turned_operands(row_axis) > 0;
         let narrowness =
             if is_turn { (segment as f32 / schedule.columns as f32).max(1.0).sqrt() } else { 1.0 };
         if is_turn {

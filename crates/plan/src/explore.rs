@@ -43,6 +43,13 @@ pub struct Problem {
     pub effort: Effort,
 }
 
+impl Problem {
+    /// Whether the layout of the output is for the search to choose.
+    pub fn has_free_layout(&self) -> bool {
+        self.buffers[self.stage.output].role == Role::Temporary && !self.keeps_layout
+    }
+}
+
 /// One way to compute a stage.
 #[derive(Clone)]
 pub struct Outcome {
@@ -57,7 +64,7 @@ pub struct Outcome {
 /// The cheapest way to each home of the output, the best first.
 pub fn explore(problem: &Problem) -> Vec<Outcome> {
     let Problem { stage, buffers, target, .. } = problem;
-    let is_free = buffers[stage.output].role == Role::Temporary && !problem.keeps_layout;
+    let is_free = problem.has_free_layout();
     // The covers of a small matrix already run from one column into the next.
     let is_small_matrix =
         stage.extents.len() <= 3 && stage.rank <= 2 && can_unroll(stage, buffers, target.machine);
@@ -90,7 +97,7 @@ fn explore_as_it_is(problem: &Problem, merged: &[(usize, usize)]) -> Vec<Outcome
         (Effort::Low, true) | (Effort::High, false) => 5,
         (Effort::High, true) => 14,
     };
-    let candidates = candidates(stage, buffers, *target, must_unroll);
+    let candidates = candidates(problem, must_unroll);
     for candidate in &candidates {
         let best = explorer.best();
         if explorer.outcomes.len() >= trials || candidate.guess > GUESS_MARGIN * best.max(candidates[0].guess)

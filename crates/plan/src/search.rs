@@ -21,6 +21,9 @@ const BEAM_SLACK: f64 = 0.25;
 /// A kernel of more stages gets the best guess for each, so that it compiles in reasonable time.
 const MAX_SEARCHED_STAGES: usize = 200;
 
+/// The same for a part that is only priced.
+const MAX_PRICED_STAGES: usize = 30;
+
 /// What has been learnt about stages, for other kernels that have the same ones.
 pub type Explored = FxHashMap<Problem, Rc<[Outcome]>>;
 
@@ -37,7 +40,7 @@ struct Partial {
 /// The best plan that the search finds for `program`.
 pub fn search(program: &Program, symbols: usize, target: Target, explored: &mut Explored) -> Plan {
     let is_quick = target.goal == Goal::Size || program.stages.len() > MAX_SEARCHED_STAGES;
-    let best = best(program, symbols, target, is_quick, explored);
+    let best = best(program, symbols, target, if is_quick { Effort::None } else { Effort::High }, explored);
     let mut plan = Plan {
         machine: target.machine,
         symbols,
@@ -59,14 +62,15 @@ pub fn search(program: &Program, symbols: usize, target: Target, explored: &mut 
 
 /// About the cycles that `program` takes, found quickly.
 pub fn price(program: &Program, symbols: usize, target: Target, explored: &mut Explored) -> f64 {
-    best(program, symbols, target, true, explored).score
+    let effort = if program.stages.len() > MAX_PRICED_STAGES { Effort::None } else { Effort::Low };
+    best(program, symbols, target, effort, explored).score
 }
 
 fn best(
     program: &Program,
     symbols: usize,
     target: Target,
-    is_quick: bool,
+    effort: Effort,
     explored: &mut Explored,
 ) -> Partial {
     let mut last_read = vec![0; program.buffers.len()];
@@ -106,13 +110,7 @@ fn best(
                 target,
                 keeps_layout: program.pinned.contains(&stage.output) || !is_written_once[stage.output],
                 may_use_registers: may_use_registers[stage.output] && is_written_once[stage.output],
-                effort: if is_quick {
-                    Effort::None
-                } else if rank == 0 {
-                    Effort::High
-                } else {
-                    Effort::Low
-                },
+                effort: if rank > 0 && effort == Effort::High { Effort::Low } else { effort },
             };
             for outcome in
                 explored.entry(problem).or_insert_with_key(|problem| explore(problem).into()).iter()
@@ -137,7 +135,10 @@ fn best(
             .map_or(0.0, |stage| stage.nest.repeats() * work(stage, &program.buffers, target.machine) as f64);
         let limit = next[0].score + BEAM_SLACK * (next[0].score - beam[0].score + following);
         let close = next.into_iter().take_while(|partial| partial.score <= limit);
-        beam = close.unique_by(|partial| partial.homes.clone()).take(BEAM_WIDTH).collect();
+        beam = close
+            .unique_by(|partial| partial.homes.clone())
+            .take(if effort == Effort::Low { 1 } else { BEAM_WIDTH })
+            .collect();
     }
 
     beam.swap_remove(0)

@@ -37,6 +37,7 @@ impl Tiler<'_> {
             if let Some(prefetcher) = &mut tiler.prefetcher {
                 prefetcher.step(tiler.builder);
             }
+
             let value = packed.map(|packed| tiler.redirected(job.value, packed, rows));
             tiler.tile(
                 &Job { value: value.as_ref().unwrap_or(job.value), ..*job },

@@ -7,10 +7,12 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
+use super::tile::Tiler;
 use super::view::View;
 use crate::builder::Builder;
 use crate::code::{IndexOp, Value};
-use crate::{Schedule, Stage};
+use crate::schedule::{Lane, Lanes};
+use crate::{Expr, Packing, Schedule, Stage};
 
 const LINE: usize = 64;
 /// The hardware keeps far enough ahead of smaller blocks.
@@ -135,5 +137,31 @@ impl Prefetcher {
             }
         }
         self.tile = builder.arithmetic_with(IndexOp::Add, self.tile, 1);
+    }
+}
+
+impl Tiler<'_> {
+    /// A blocked product reads its other factor in place, a short run for each column, which is over before the
+    /// hardware has noticed it. So the tile that has these vectors fetches the current terms of the next columns.
+    pub fn fetch_next_terms(&mut self, factors: &[Expr<View>], vectors: &[Lanes]) {
+        if self.schedule.packing != Packing::Block {
+            return;
+        }
+        let [row_axis, column_axis, depth_axis] = self.axes();
+        let columns = vectors.iter().flatten().flatten().map(|lane| lane.column + 1).max().unwrap_or(0);
+        let next =
+            (columns..2 * columns).map(|column| Some(Lane { column, ..Lane::default() })).collect_vec();
+        let is_streamed = |view: &&View| {
+            view.fastest.map(|(axis, _)| axis) == depth_axis
+                && view.depends_on(column_axis)
+                && !view.depends_on(row_axis)
+        };
+        for view in factors.iter().flat_map(Expr::reads).filter(is_streamed) {
+            for address in self.addresses(view, &next).into_iter().flatten() {
+                let bytes = self.builder.index(address.offset * view.element.bytes() as i64);
+                let address = self.builder.offset(address.pointer, bytes);
+                self.builder.prefetch(address);
+            }
+        }
     }
 }

@@ -152,6 +152,9 @@ impl Tiler<'_> {
         let mut advance = |view: &View| view.advanced(self.builder, &self.origins, span.axis..span.axis + 1);
         let factors = factors.iter().map(|factor| factor.map(&mut advance)).collect_vec();
         accumulators.values = carried.into_iter().map(Some).collect();
+        if Some(span.axis) == self.depth_axis {
+            self.fetch_next_terms(&factors, &accumulators.vectors);
+        }
         body(self, accumulators, &factors, span.step);
         let mut next = accumulators.values.iter().flatten().copied().collect_vec();
         self.builder.end_loop(counter, &mut next);

@@ -7,9 +7,11 @@ use matforge_loops::Machine;
 /// Copying from or to memory, with no arithmetic to hide behind.
 const COPY: f64 = 0.12;
 /// Reading while the multipliers are busy.
-const STREAM: f64 = 0.03;
-/// One pass over partial sums.
-const ACCUMULATE: f64 = 0.06;
+const STREAM: f64 = 0.015;
+/// The same from memory, which is the least that a product can then take.
+const STREAM_FROM_MEMORY: f64 = 0.5;
+/// One pass over partial sums that stay in the cache, and over those that do not.
+const ACCUMULATE: [f64; 2] = [0.04, 0.12];
 /// Transposing in registers.
 const TURN: f64 = 0.08;
 /// Starting a run of adjacent elements costs as much as this many more bytes.
@@ -19,6 +21,13 @@ const WORTH_OF_TASKS: f64 = 0.08;
 
 /// The share of the cache for the packed block. The next block and the other arrays pass through the rest.
 const MOST_ROWS: f64 = 0.35;
+/// The same where it is used for so many columns that the next block can come from further away.
+const MOST_REUSED_ROWS: f64 = 0.5;
+const MANY_USES: usize = 256;
+/// The share for sums that are read back across their vectors, and so must stay in it.
+const MOST_TURNED_SUMS: f64 = 0.4;
+/// How many times the size of its own cache a core can count on finding in the shared one.
+const SHARED_CACHE: f64 = 12.0;
 
 /// An array of a product.
 #[derive(Clone)]
@@ -83,8 +92,11 @@ impl Model<'_> {
             least[axis] = self.sizes[axis];
         }
         let unsplit = [&least[..self.rank], &self.sizes[self.rank..]].concat();
-        let starts = [Some(unsplit).filter(|blocks| self.fits(blocks)), Some(least)];
-        let grown = starts.into_iter().flatten().map(|blocks| self.grown(blocks));
+        // A whole axis joins its runs to the next axis's, which growing it by steps would not foresee.
+        let mut joined = least.clone();
+        joined[self.rows.axes[0]] = self.sizes[self.rows.axes[0]];
+        let starts = [unsplit, joined].into_iter().filter(|blocks| self.fits(blocks)).chain([least]);
+        let grown = starts.map(|blocks| self.grown(blocks));
         grown.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a start")
     }
 
@@ -129,8 +141,12 @@ impl Model<'_> {
         } else {
             f64::MAX
         };
-        let most_sums = if self.turns_output() { 0.4 } else { 2.0 };
-        share(self.rows) <= MOST_ROWS
+        let most_sums = if self.turns_output() { MOST_TURNED_SUMS } else { 2.0 };
+        let uses = (0..self.rank)
+            .filter(|axis| !self.rows.axes.contains(axis))
+            .map(|axis| blocks[axis])
+            .fold(1, usize::saturating_mul);
+        share(self.rows) <= if uses >= MANY_USES { MOST_REUSED_ROWS } else { MOST_ROWS }
             && share(self.columns) <= most_columns
             && (!self.accumulates(blocks) || share(self.output) <= most_sums)
     }
@@ -149,10 +165,16 @@ impl Model<'_> {
         let multiplying =
             terms * rows.div_ceil(self.lanes) as f64 / f64::from(self.machine.multiplies_per_cycle());
         let turn = |is_turned: bool| if is_turned { TURN } else { 0.0 };
-        let passes = 2.0 + (self.rank..self.sizes.len()).map(count).product::<f64>();
-        let accumulating =
-            if self.accumulates(blocks) { ACCUMULATE * passes + turn(self.turns_output()) } else { 0.0 };
-        let total = multiplying
+        let is_spilled =
+            self.summed(self.output).bytes(blocks) > MOST_TURNED_SUMS * self.machine.cache_bytes as f64;
+        let passes = 1.0 + (self.rank..self.sizes.len()).map(count).product::<f64>();
+        let accumulating = if self.accumulates(blocks) {
+            ACCUMULATE[usize::from(is_spilled)] * passes + turn(self.turns_output())
+        } else {
+            0.0
+        };
+        let is_far = self.columns.bytes(self.sizes) > SHARED_CACHE * self.machine.cache_bytes as f64;
+        let total = multiplying.max(if is_far { traffic(self.columns, STREAM_FROM_MEMORY) } else { 0.0 })
             + traffic(
                 self.rows,
                 if self.rows.is_constant {
@@ -162,7 +184,7 @@ impl Model<'_> {
                 },
             )
             + traffic(self.columns, if self.copies_columns { COPY } else { STREAM })
-            + traffic(self.output, if self.accumulates(blocks) { COPY } else { STREAM })
+            + traffic(self.output, if self.accumulates(blocks) { 2.0 * COPY } else { 2.0 * STREAM })
             + self.summed(self.output).bytes(self.sizes) * accumulating;
         total * (1.0 + WORTH_OF_TASKS / (0..self.rank).map(count).product::<f64>())
     }

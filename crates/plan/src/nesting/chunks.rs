@@ -48,7 +48,7 @@ pub fn fuse(
         trial.stages = trial.stages.drain(range).collect();
         // The price counts at least one whole chunk.
         let items = form.cut(batch).map_or(1, |cut| cut.size).max(batch.extent.expected());
-        (price(&trial) / items as f64, form)
+        (form.penalty() * price(&trial) / items as f64, form)
     };
     let form = match forms[..] {
         [only] => only,
@@ -60,6 +60,14 @@ pub fn fuse(
 }
 
 impl Form {
+    /// What prices miss: many items do not quite stay in the first cache, and turning them overlaps no arithmetic.
+    fn penalty(self) -> f64 {
+        match self {
+            Self::Whole | Self::Single => 1.0,
+            Self::Lanes(_) => 1.15,
+            Self::Rows(_) => 1.35,
+        }
+    }
     fn cut(self, batch: &Batch) -> Option<Cut> {
         match self {
             Self::Whole => None,
