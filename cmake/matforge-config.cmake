@@ -58,7 +58,7 @@ function(matforge_add_kernels target)
       COMMAND "${CMAKE_COMMAND}" -E make_directory "${directory}"
       COMMAND "${MATFORGE_EXECUTABLE}" compile "${source}" -o "${object}" --header "${header}" ${options}
       DEPENDS "${source}" "${MATFORGE_EXECUTABLE}"
-      COMMENT "Compiling kernels ${name}.mf"
+      COMMENT "Compiling kernels ${name}"
       VERBATIM)
     target_sources(${target} PRIVATE "${object}" "${header}")
   endforeach()

@@ -36,23 +36,41 @@ pub fn add_detours(plan: &mut Plan, overlaps: &[Overlap]) {
 }
 
 fn is_hazard(plan: &Plan, overlap: &Overlap, output: usize) -> bool {
+    if is_updated_in_place(plan, overlap, output) {
+        return false;
+    }
     let mut steps = plan.steps.iter().skip_while(|step| step.stage.output != output);
     let Some(Step { stage, schedule }) = steps.next() else { return false };
     let reads_input = |read: &&Read| read.buffer == overlap.input;
-    let (source, result) = (&plan.buffers[overlap.input], &plan.buffers[output]);
-    // A tile reads before it writes, and no other tile needs the elements that it replaces.
-    let is_in_step = |read: &Read| {
-        let is_same =
-            overlap.kind == OverlapKind::SameStart && source.ty == result.ty && source.home == result.home;
-        is_same && stage.corner.is_none() && *read == Read::whole(overlap.input, stage.rank)
-    };
-    let is_safe_here = schedule.is_one_tile(stage) || stage.value.reads().filter(reads_input).all(is_in_step);
+    let is_safe_here = schedule.is_one_tile(stage) || !stage.value.reads().any(|read| reads_input(&read));
     // In a loop, earlier stages run again afterwards.
     let is_around = |other: &&Step| other.stage.nest.shared_with(&stage.nest) > 0;
     !is_safe_here
         || steps
             .chain(plan.steps.iter().filter(is_around))
             .any(|later| later.stage.value.reads().any(|read| reads_input(&read)))
+}
+
+/// Whether the result is the input, and each element is read only just before it is replaced, once.
+///
+/// A tile reads before it writes, and no other tile needs the elements that it replaces.
+fn is_updated_in_place(plan: &Plan, overlap: &Overlap, output: usize) -> bool {
+    let (source, result) = (&plan.buffers[overlap.input], &plan.buffers[output]);
+    let stages = || plan.steps.iter().map(|step| &step.stage).enumerate();
+    let Ok((last, writer)) = stages().filter(|(_, stage)| stage.output == output).exactly_one() else { return false };
+    let replaced = Read { buffer: overlap.input, ..writer.written() };
+    let moved = replaced.index.iter().flat_map(|index| index.shifts.depths()).unique().count();
+    let is_in_step = |(position, stage): (usize, &Stage)| {
+        let shared = stage.nest.shared_with(&writer.nest);
+        let has_same_block = shared == writer.nest.0.len()
+            && stage.extents.get(..stage.rank) == writer.extents.get(..writer.rank);
+        let mut reads = stage.value.reads().filter(|read| read.buffer == overlap.input);
+        position < last && shared == 0 || reads.all(|read| position <= last && has_same_block && *read == replaced)
+    };
+    overlap.kind == OverlapKind::SameStart
+        && (&source.ty, &source.home) == (&result.ty, &result.home)
+        && moved == writer.nest.depth()
+        && stages().all(is_in_step)
 }
 
 fn add_detour(plan: &mut Plan, output: usize, hazards: &[&Overlap]) {

@@ -67,6 +67,8 @@ fn element(name: &str) -> Option<Element> {
     Some(match name {
         "i1" => Element::Bool,
         "index" => Element::Int(64),
+        "f8E4M3FN" => Element::F8E4M3,
+        "f8E5M2" => Element::F8E5M2,
         "f16" => Element::F16,
         "bf16" => Element::BF16,
         "f32" => Element::F32,
