@@ -4,7 +4,7 @@
 //! and every memref once, and `_mlir_ciface_NAME` takes descriptors, as MLIR's own lowering does.
 
 use itertools::{Itertools, izip};
-use matforge_emit::convert;
+use matforge_emit::{carrier, convert};
 use matforge_ir::{
     Container, Declared, Element, Extent, Function, Graph, MlirInterface, Order, Parameter, Type,
 };
@@ -181,12 +181,10 @@ fn load(builder: &Builder, element: Element, pointer: Value) -> Value {
 fn by_value(builder: &Builder, value: Value, element: Element) -> Value {
     match element {
         Element::Bool => builder.resize(value, builder.context.int(8)),
-        Element::F16 | Element::BF16 => convert(
-            builder,
-            builder.cast(Opcode::LLVMBitCast, value, builder.context.int(16)),
-            element,
-            Element::F32,
-        ),
+        _ if element.is_narrow_float() => {
+            let bits = builder.cast(Opcode::LLVMBitCast, value, builder.context.element(carrier(element)));
+            convert(builder, bits, element, Element::F32)
+        }
         _ => value,
     }
 }

@@ -186,12 +186,7 @@ impl Translator<'_> {
             Inst::Zero { .. } => result.zero(),
             Inst::Constant(bits) => constant(builder, result.element()?, bits, result.lanes().is_some()),
             Inst::Table(element, bits) => {
-                let stored =
-                    if *element == Element::Bool { Element::UInt(8) } else { self.carrier(*element) };
-                builder
-                    .function()
-                    .module()
-                    .add_constant(constant(builder, stored, bits, true), SCRATCH_ALIGNMENT)
+                builder.function().module().add_table(element.bytes(), bits, 0, SCRATCH_ALIGNMENT)
             }
             Inst::IndexFrom(_) => builder.resize(operands[0], result),
             Inst::Spread(_) => {

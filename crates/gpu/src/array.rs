@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use matforge_emit::{constant, vectors};
+use matforge_emit::vectors;
 use matforge_ir::{Element, Extent, Type};
 use matforge_llvm::Value;
 use matforge_loops::{Index, Layout, Read};
@@ -82,11 +82,12 @@ impl<'k> Kernel<'_> {
             Source::Memory(address) => self
                 .parameter(KernelArgument::Computed(address.clone()), self.builder.context.pointer(GLOBAL)),
             Source::Table(bits, address) => *address.get_or_init(|| {
-                let stored = Element::UInt(8 * array.ty.element.bytes() as u32);
-                let stored = if array.ty.element == Element::Bool { stored } else { array.ty.element };
-                let element = |&bits| constant(&self.builder, matforge_emit::carrier(stored), &[bits], false);
-                let elements = bits.iter().map(element).collect_vec();
-                self.builder.function().module().add_table(&elements, GLOBAL, VECTOR_BYTES)
+                self.builder.function().module().add_table(
+                    array.ty.element.bytes(),
+                    bits,
+                    GLOBAL,
+                    VECTOR_BYTES,
+                )
             }),
             Source::Scalar(..) => unreachable!("a scalar has no address"),
         }

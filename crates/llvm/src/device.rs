@@ -17,12 +17,26 @@ impl Module {
         })
     }
 
-    /// The address of a private array of constants, which are all of one type.
-    pub fn add_table(self, elements: &[Value], address_space: u32, alignment: usize) -> Value {
+    /// The address of a private array of elements of `width` bytes, from the bits of each. Equal arrays are shared,
+    /// so that the versions of a function hold its weights once.
+    pub fn add_table(self, width: usize, bits: &[u64], address_space: u32, alignment: usize) -> Value {
+        let low = if cfg!(target_endian = "little") { 0..width } else { 8 - width..8 };
+        let mut bytes = Vec::with_capacity(bits.len() * width);
+        bits.iter().for_each(|own| bytes.extend_from_slice(&own.to_ne_bytes()[low.clone()]));
+        let element = self.context().int(8 * width as u32);
         unsafe {
-            let (start, length) = (elements.as_ptr() as *mut _, elements.len() as u64);
-            let table = Value(LLVMConstArray2(elements[0].ty().0, start, length));
-            let global = LLVMAddGlobalInAddressSpace(self.0, table.ty().0, c"table".as_ptr(), address_space);
+            let table = Value(LLVMConstDataArray(element.0, bytes.as_ptr().cast(), bytes.len()));
+            let first = Value::new(LLVMGetFirstGlobal(self.0));
+            let mut globals = std::iter::successors(first, |global| Value::new(LLVMGetNextGlobal(global.0)));
+            if let Some(same) = globals.find(|global| {
+                LLVMGetInitializer(global.0) == table.0
+                    && global.name().starts_with("matforge_table")
+                    && (global.ty().address_space(), global.alignment()) == (address_space, alignment)
+            }) {
+                return same;
+            }
+            let name = c"matforge_table";
+            let global = LLVMAddGlobalInAddressSpace(self.0, table.ty().0, name.as_ptr(), address_space);
             LLVMSetInitializer(global, table.0);
             LLVMSetGlobalConstant(global, 1);
             LLVMSetLinkage(global, LLVMLinkage::LLVMPrivateLinkage);

@@ -57,7 +57,9 @@ fn is_hazard(plan: &Plan, overlap: &Overlap, output: usize) -> bool {
 fn is_updated_in_place(plan: &Plan, overlap: &Overlap, output: usize) -> bool {
     let (source, result) = (&plan.buffers[overlap.input], &plan.buffers[output]);
     let stages = || plan.steps.iter().map(|step| &step.stage).enumerate();
-    let Ok((last, writer)) = stages().filter(|(_, stage)| stage.output == output).exactly_one() else { return false };
+    let Ok((last, writer)) = stages().filter(|(_, stage)| stage.output == output).exactly_one() else {
+        return false;
+    };
     let replaced = Read { buffer: overlap.input, ..writer.written() };
     let moved = replaced.index.iter().flat_map(|index| index.shifts.depths()).unique().count();
     let is_in_step = |(position, stage): (usize, &Stage)| {
@@ -65,7 +67,8 @@ fn is_updated_in_place(plan: &Plan, overlap: &Overlap, output: usize) -> bool {
         let has_same_block = shared == writer.nest.0.len()
             && stage.extents.get(..stage.rank) == writer.extents.get(..writer.rank);
         let mut reads = stage.value.reads().filter(|read| read.buffer == overlap.input);
-        position < last && shared == 0 || reads.all(|read| position <= last && has_same_block && *read == replaced)
+        position < last && shared == 0
+            || reads.all(|read| position <= last && has_same_block && *read == replaced)
     };
     overlap.kind == OverlapKind::SameStart
         && (&source.ty, &source.home) == (&result.ty, &result.home)
