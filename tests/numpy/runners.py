@@ -51,6 +51,8 @@ class Target:
     architecture: str
     # What the host must have to run it, if it is not emulated.
     feature: str = ""
+    # A CPU with much the same plans, but with no instruction that another lacks a form of.
+    stand_in: str = ""
 
     def runs_here(self):
         with open("/proc/cpuinfo") as facts:
@@ -60,7 +62,7 @@ class Target:
 TARGETS = {
     "sse2": Target("x86-64", "x86_64"),
     "avx2": Target("x86-64-v3", "x86_64", "avx2"),
-    "avx512": Target("znver5", "x86_64", "avx512_vp2intersect"),
+    "avx512": Target("znver5", "x86_64", "avx512_vp2intersect", "x86-64-v4"),
     "neon": Target("neoverse-n1", "aarch64"),
 }
 
@@ -156,7 +158,8 @@ class Compiled(InOneBlock):
         self.program, self.executable = program, folder / "program"
         source, code = folder / "program.mf", folder / ("program.o" if target.runs_here() else "program.ll")
         source.write_text(program.source())
-        execute("matforge", "compile", source, "--target", target.cpu, "-o", code, *flags)
+        cpu = target.cpu if target.runs_here() else target.stand_in or target.cpu
+        execute("matforge", "compile", source, "--target", cpu, "-o", code, *flags)
         if code.suffix == ".ll":
             code.write_text(re.sub(r'"(target-cpu|target-features|tune-cpu)"="[^"]*"', "", code.read_text()))
         (folder / "driver.c").write_text(self.driver())

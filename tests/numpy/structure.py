@@ -19,7 +19,16 @@ COMPLETE = {
 }
 MARKS = {"P": "symmetric", "Q": "symmetric", "L": "lower", "U": "upper", "D": "diagonal", "X": ""}
 SYMMETRIC = ["F @ P @ F.mT + Q", "X.mT @ X", "2 * (X @ P @ X.mT) - Q", "L @ L.mT", "U.mT @ D @ U + P * Q"]
-GENERAL = ["L @ X", "X @ U.mT", "D @ X + X @ D", "(L @ U.mT) @ F", "P @ X", "F.mT @ X - L", "X @ F @ F", "L + D"]
+GENERAL = [
+    "L @ X",
+    "X @ U.mT",
+    "D @ X + X @ D",
+    "(L @ U.mT) @ F",
+    "P @ X",
+    "F.mT @ X - L",
+    "X @ F @ F",
+    "L + D",
+]
 
 
 def sparse_factor(rng, n):
@@ -42,7 +51,9 @@ def check_products(seed, folder):
     sizes = {"K": 11 if n < 30 else 2, "N": n}
     batch = [(), (), (sizes["K"],), ("K",)][rng.integers(4)]
     side = "N" if n > 20 and rng.random() < 0.3 else n
-    inputs = [Variable(name, element, (*batch, side, side), [], layout=f" {mark}") for name, mark in MARKS.items()]
+    inputs = [
+        Variable(name, element, (*batch, side, side), [], layout=f" {mark}") for name, mark in MARKS.items()
+    ]
     inputs += [Variable("Y", element, (side, side), []), Variable("k", element, (), [])]
     factor = Variable("F", element, (), [], sparse_factor(rng, n))
     texts = [str(rng.choice(SYMMETRIC)), str(rng.choice(GENERAL))]
@@ -55,9 +66,13 @@ def check_products(seed, folder):
     values, given = {}, []
     for variable in inputs:
         complete = COMPLETE[variable.layout.strip()]
-        array = (4 * rng.normal(size=[sizes.get(size, size) for size in variable.shape])).astype(DTYPES[element])
+        array = (4 * rng.normal(size=[sizes.get(size, size) for size in variable.shape])).astype(
+            DTYPES[element]
+        )
         values[variable.name] = complete(array)
-        is_read = np.tri(n, dtype=bool) if "symmetric" in variable.layout else complete(np.ones_like(array)) != 0
+        is_read = (
+            np.tri(n, dtype=bool) if "symmetric" in variable.layout else complete(np.ones_like(array)) != 0
+        )
         given.append(np.where(is_read, array, np.nan if is_float(element) else 77).astype(array.dtype))
     values["F"] = evaluate(factor.expression, sizes, values)
     expected = [evaluate(text, sizes, values) for text in texts]

@@ -13,7 +13,7 @@ pub enum Isa {
     Avx512,
     /// Baseline AArch64, under qemu-user on other hosts.
     Neon,
-    /// The plans for Zen 5, recompiled to run on any host.
+    /// The plans for Zen 5 without its dot-product instructions, recompiled to run on any host.
     Znver5Plans,
     /// The plans for Skylake with AVX-512, recompiled to run on any host.
     SkylakePlans,
@@ -37,7 +37,7 @@ impl Isa {
             Self::Avx2 => "--target=x86_64-linux-gnu -march=x86-64-v3",
             Self::Avx512 => "--target=x86_64-linux-gnu -march=x86-64-v4",
             Self::Neon => "--target=aarch64-linux-gnu",
-            Self::Znver5Plans => "--target=x86_64-linux-gnu -march=znver5",
+            Self::Znver5Plans => "--target=x86_64-linux-gnu -march=znver5 -mno-avx512vnni -mno-avxvnni",
             Self::SkylakePlans => "--target=x86_64-linux-gnu -march=skylake-avx512",
         }
     }

@@ -31,7 +31,7 @@ pub fn build(functions: &[Function], target: &TargetSpec, format: Format) -> Res
     let (declared, functions) = (functions, &functions.iter().map(kernel).collect::<Vec<_>>());
     if target.cpu.is_empty() && architecture(&target.triple) == "x86_64" {
         dispatch::define_versions(&context, &module, functions, |function, symbol, cpu| {
-            define_guarded(&module, symbol, function, [cpu, ""]).map(drop)
+            define_guarded(&module, symbol, function, cpu).map(drop)
         })?;
     } else {
         for function in functions {

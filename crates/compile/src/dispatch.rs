@@ -8,13 +8,19 @@ use itertools::Itertools;
 use matforge_ir::{Error, Function, Result};
 use matforge_llvm::inkwell::context::Context;
 use matforge_llvm::inkwell::module::{Linkage, Module};
+use matforge_plan::may_use_dot_products;
 
 use crate::failures::{outcome_bits, outcome_symbol};
 
-/// The CPU of each version: SSE2, AVX2 and AVX-512.
-const CPUS: [&str; 3] = ["x86-64", "x86-64-v3", "x86-64-v4"];
+/// The name, the CPU and the extra features of each version. The last is only for functions on narrow types.
+const VERSIONS: [[&str; 3]; 4] = [
+    ["x86_64", "x86-64", ""],
+    ["x86_64_v3", "x86-64-v3", ""],
+    ["x86_64_v4", "x86-64-v4", ""],
+    ["x86_64_v4_dots", "x86-64-v4", "+avx512vnni,+avx512bf16"],
+];
 
-/// Defines `matforge.level`, which returns an index into [`CPUS`].
+/// Defines `matforge.level`, which returns an index into [`VERSIONS`].
 const LEVEL: &str = include_str!("dispatch.ll");
 
 /// Has `define` add each version, given its symbol and its CPU, and adds the functions that choose among them.
@@ -22,14 +28,16 @@ pub(crate) fn define_versions<'a>(
     context: &'a Context,
     module: &Module<'a>,
     functions: &[Function],
-    define: impl Fn(&Function, &str, &str) -> Result<()>,
+    define: impl Fn(&Function, &str, [&str; 2]) -> Result<()>,
 ) -> Result<()> {
     let version = |symbol: &str| module.get_function(symbol).expect("it was defined");
     let (mut entries, mut choices, mut symbols) = (String::new(), String::new(), vec![]);
     for function in functions {
-        let versions = CPUS.map(|cpu| format!("{}.{}", function.name, cpu.replace('-', "_")));
-        for (symbol, cpu) in versions.iter().zip(CPUS) {
-            define(function, symbol, cpu)?;
+        let mut versions = vec![];
+        for [name, cpu, features] in &VERSIONS[..3 + usize::from(may_use_dot_products(&function.graph))] {
+            let symbol = format!("{}.{name}", function.name);
+            define(function, &symbol, [cpu, features])?;
+            versions.push(symbol);
         }
         let types = version(&versions[0]).get_type().get_param_types();
         let parameters =
@@ -45,8 +53,6 @@ pub(crate) fn define_versions<'a>(
             [{{ i32, ptr, ptr }} {{ i32 65535, ptr @matforge.choose, ptr null }}]
         define internal void @matforge.choose() nounwind {{
           %level = call i32 @matforge.level()
-          %has_avx2 = icmp uge i32 %level, 1
-          %has_avx512 = icmp uge i32 %level, 2
           {choices}
           ret void
         }}"
@@ -58,7 +64,7 @@ pub(crate) fn define_versions<'a>(
 }
 
 /// The exported function, its pointer, and the stub that the pointer starts at.
-fn entry(name: &str, returned: &str, parameters: &str, versions: &[String; 3]) -> String {
+fn entry(name: &str, returned: &str, parameters: &str, versions: &[String]) -> String {
     let declarations =
         versions.iter().map(|symbol| format!("declare {returned} @{symbol}({parameters})")).join("\n");
     let jump = format!(
@@ -80,10 +86,14 @@ fn entry(name: &str, returned: &str, parameters: &str, versions: &[String; 3]) -
 }
 
 /// The instructions that set one pointer.
-fn choice(name: &str, [baseline, avx2, avx512]: &[String; 3]) -> String {
-    format!(
-        "%{name}.narrow = select i1 %has_avx2, ptr @{avx2}, ptr @{baseline}
-        %{name}.best = select i1 %has_avx512, ptr @{avx512}, ptr %{name}.narrow
-        store atomic ptr %{name}.best, ptr @{name}.chosen monotonic, align 8\n"
-    )
+fn choice(name: &str, versions: &[String]) -> String {
+    let (mut text, mut best) = (String::new(), format!("@{}", versions[0]));
+    for (level, version) in versions.iter().enumerate().skip(1) {
+        text += &format!(
+            "%{version}.runs = icmp uge i32 %level, {level}
+            %{version}.best = select i1 %{version}.runs, ptr @{version}, ptr {best}\n"
+        );
+        best = format!("%{version}.best");
+    }
+    text + &format!("store atomic ptr {best}, ptr @{name}.chosen monotonic, align 8\n")
 }

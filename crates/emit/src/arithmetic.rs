@@ -5,6 +5,7 @@ use matforge_ir::{Comparison, Element, Op};
 use matforge_llvm::{Builder, FloatPredicate, Opcode, Predicate, Value};
 
 use crate::convert::{Lanewise, carrier, convert};
+use crate::dots;
 use crate::number::Number;
 use crate::{division, math};
 
@@ -21,6 +22,8 @@ pub fn constant(builder: &Builder, element: Element, bits: &[u64], is_vector: bo
 pub fn apply(builder: &Builder, op: &Op, from: Element, to: Element, operands: &[Value]) -> Value {
     match op {
         Op::Convert => convert(builder, operands[0], from, to),
+        Op::Group(dot) => dots::group(builder, *dot, operands),
+        Op::DotAdd(dot) => dots::multiply_add(builder, *dot, [operands[0], operands[1], operands[2]]),
         Op::Bitcast => Lanewise::like(builder, operands[0]).reinterpret(operands[0], carrier(to)),
         _ => compute(builder, op, from, operands),
     }
@@ -106,6 +109,8 @@ pub fn compute(builder: &Builder, op: &Op, element: Element, operands: &[Value])
         }
         Op::Select
         | Op::Pick
+        | Op::Group(_)
+        | Op::DotAdd(_)
         | Op::Convert
         | Op::Bitcast
         | Op::Complex

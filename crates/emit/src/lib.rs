@@ -1,9 +1,10 @@
 //! Translates the loop IR to LLVM IR, one instruction at a time. It makes no choice about tiling, and emits
-//! only target-independent IR.
+//! only target-independent IR, dot-product instructions aside.
 
 mod arithmetic;
 mod convert;
 mod division;
+mod dots;
 mod failures;
 mod fences;
 mod heap;

@@ -5,6 +5,7 @@
 mod check;
 mod classify;
 mod complex;
+mod dot;
 mod error;
 mod extent;
 mod function;
@@ -24,6 +25,7 @@ mod verify;
 
 pub use check::Failure;
 pub use classify::{Classification, ContractionKind, IndexingMaps};
+pub use dot::Dot;
 pub use error::{Error, Result};
 pub use extent::{Extent, Formula, Linear};
 pub use function::{Function, Parameter, Stride};

@@ -1,6 +1,6 @@
 //! The elementwise operations. None traps, whatever its operands.
 
-use crate::{Element, External};
+use crate::{Dot, Element, External};
 
 /// An elementwise operation. The element type says whether integers are signed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +66,11 @@ pub enum Op {
     /// Of the operands after the first, the one whose number from 0 the first gives. Only rewrites make it, with
     /// constant numbers, so that kernels compute no operand where it is not picked.
     Pick,
+    /// A word that holds the operands, the first lowest. Only the planner makes it. A product of which it is a
+    /// factor multiplies words piece by piece, and adds the pieces up.
+    Group(Dot),
+    /// `c` plus that product of the words `a` and `b`.
+    DotAdd(Dot),
     /// The operand in the result's type. Floats round to nearest, integers wrap, a float becomes an integer
     /// by truncation and saturation (NaN gives 0), and anything but zero is true.
     Convert,
@@ -147,7 +152,8 @@ impl Op {
             Math(self::Math::Hypot | self::Math::Atan2) => Some(2),
             Neg | Abs | Sqrt | Round(_) | Math(_) | Convert | Bitcast | Real | Imaginary => Some(1),
             CountOnes | LeadingZeros | TrailingZeros => Some(1),
-            MulAdd | Select => Some(3),
+            MulAdd | Select | DotAdd(_) => Some(3),
+            Group(dot) => Some(dot.terms()),
             External(_) | Pick => None,
             _ => Some(2),
         }

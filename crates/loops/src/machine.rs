@@ -1,6 +1,6 @@
 //! The table of machine facts.
 
-use matforge_ir::Element;
+use matforge_ir::{Dot, Element};
 
 /// What a CPU offers, as far as planning is concerned.
 pub trait Features {
@@ -51,6 +51,8 @@ pub struct Machine {
     pub i64_multiply_cost: u8,
     /// A shuffle that moves single lanes between segments, in plain shuffles.
     pub crossing_shuffle_cost: u8,
+    /// Its dot-product instructions.
+    pub dots: &'static [Dot],
     pub(crate) rates: Rates,
 }
 
@@ -70,6 +72,7 @@ impl Machine {
         i32_multiply_cost: 1,
         i64_multiply_cost: 1,
         crossing_shuffle_cost: 1,
+        dots: &[],
         rates: Rates { issue: 4, load: 2, store: 1, multiply: 2, shuffle: 2, vector: 2 },
     };
 
@@ -132,7 +135,9 @@ impl Machine {
         let x86 = |feature| cpu.has("x86_64", feature);
         let has_avx512 = ["avx512f", "avx512vl", "avx512bw", "avx512dq"].into_iter().all(x86);
         let mut machine = if cpu.has("aarch64", "neon") {
-            return Self::NEON;
+            let dots: &[Dot] =
+                if cpu.has("aarch64", "dotprod") { &[Dot::Signed, Dot::Unsigned] } else { &[] };
+            return Self { dots, ..Self::NEON };
         } else if has_avx512 {
             let bytes = max_vector_bytes.clamp(16, 64);
             Self { vector_bytes: bytes, segment_bytes: bytes, ..Self::AVX512 }
@@ -142,6 +147,12 @@ impl Machine {
             Self { i32_multiply_cost: if x86("sse4.1") { 2 } else { 4 }, ..Self::SSE2 }
         } else {
             return Self::PORTABLE;
+        };
+        let has_vnni = has_avx512 && x86("avx512vnni") || x86("avxvnni") && machine.vector_bytes <= 32;
+        machine.dots = match (has_vnni, has_avx512 && x86("avx512bf16")) {
+            (true, true) => &[Dot::Mixed, Dot::BF16],
+            (true, false) => &[Dot::Mixed],
+            (false, _) => &[],
         };
         // Intel cores have three vector ports, two with 512-bit vectors, and shuffle on one of them.
         let is_amd_or_generic =

@@ -1,6 +1,6 @@
 //! A stage: one buffer computed from others, in one pass.
 
-use matforge_ir::{Element, Extent, Freedom, Op, Order, Routine};
+use matforge_ir::{Dot, Element, Extent, Freedom, Op, Order, Routine};
 use smallvec::SmallVec;
 
 use crate::{Nest, Shifts};
@@ -122,6 +122,8 @@ pub struct Sum<R = Read> {
     pub seed: Option<Expr<R>>,
     /// The products are subtracted.
     pub is_negated: bool,
+    /// The factors are words of several terms, for this instruction.
+    pub dot: Option<Dot>,
     /// The type of the sum.
     pub element: Element,
     /// How it may be rounded.
@@ -200,6 +202,7 @@ impl<R> Expr<R> {
                 combiner: sum.combiner.clone(),
                 seed: sum.seed.as_ref().map(|seed| seed.substitute(replace)),
                 is_negated: sum.is_negated,
+                dot: sum.dot,
                 element: sum.element,
                 freedom: sum.freedom,
             })),

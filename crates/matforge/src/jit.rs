@@ -52,7 +52,17 @@ impl Jit {
         let (direct, compiled) = define((&module).into(), DIRECT, function, self.cpu(), Aliasing::None)?;
         let planning = start.elapsed();
         let kernel = self.load(&module, direct, Signature::of(function))?;
-        Ok((kernel, Report { planning, code_generation: start.elapsed() - planning, graph: compiled.graph }))
+        let dot = compiled.plan.steps.iter().find_map(|step| step.stage.value.sums().find_map(|sum| sum.dot));
+        let dot_products = dot.map(|dot| dot.factors()[1]);
+        Ok((
+            kernel,
+            Report {
+                planning,
+                code_generation: start.elapsed() - planning,
+                dot_products,
+                graph: compiled.graph,
+            },
+        ))
     }
 
     /// `direct` is named [`DIRECT`], and is the C function of `signature`.

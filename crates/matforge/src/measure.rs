@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use matforge_emit::Machines;
-use matforge_ir::{Extent, Graph, Kind, Op};
+use matforge_emit::{Machines, apply};
+use matforge_ir::{Dot, Extent, Graph, Kind, Op};
 use matforge_llvm::{Builder, Opcode, Predicate};
 use matforge_runtime::{Array, Bound, Element, Input, Order, Output, Parameter, Scalar, Signature, Type};
 
@@ -25,6 +25,8 @@ pub struct Report {
     pub planning: Duration,
     /// The time that LLVM took to generate and link the code.
     pub code_generation: Duration,
+    /// The narrow type that it multiplies with dot-product instructions, if it does.
+    pub dot_products: Option<Element>,
     pub(crate) graph: Graph,
 }
 
@@ -88,14 +90,15 @@ pub fn best_time(bound: &mut Bound) -> Result<f64> {
 }
 
 /// The most operations a second that one core does in `f32` or `f64`: independent multiply-adds, on the widest
-/// vectors of the compiler's target.
+/// vectors of the compiler's target. For 8-bit integers and `bf16` they are its dot-product instructions.
 pub fn peak(compiler: &Compiler, element: Element) -> Result<f64> {
-    if !matches!(element, Element::F32 | Element::F64) {
-        return Err(Error::invalid(format!("the peak is measured in f32 or f64, not {element}")));
-    }
     let jit = compiler.jit()?;
     let module = jit.new_module()?;
-    let (function, elements) = define_multiply_adds((&module).into(), jit.cpu(), element);
+    let (function, elements, dot) =
+        define_multiply_adds((&module).into(), jit.cpu(), element).ok_or_else(|| {
+            Error::invalid(format!("the CPU has no instruction that multiplies and adds {element}"))
+        })?;
+    let element = dot.map_or(element, Dot::sum);
     let array = |name: &str| {
         let ty = Type::fixed(element, &[elements]);
         vec![Parameter::new(name, ty, Order::RowMajor)]
@@ -107,20 +110,25 @@ pub fn peak(compiler: &Compiler, element: Element) -> Result<f64> {
         Array::from_values(element, &[elements], Order::RowMajor, std::iter::repeat(Scalar::Float(0.5)))?;
     let mut sums = halves.clone();
     let seconds = best_time(&mut kernel.bind([halves.as_input()], [sums.as_output()])?)?;
-    Ok((2 * PEAK_STEPS * elements) as f64 / seconds)
+    Ok((2 * PEAK_STEPS * elements * dot.map_or(1, Dot::terms)) as f64 / seconds)
 }
 
-/// Builds `int f(const T *x, T *y)`, and tells how many elements each array has.
+/// Builds `int f(const T *x, T *y)`, and tells how many elements each array has, and any dot product.
 fn define_multiply_adds(
     module: matforge_llvm::Module,
     [cpu, features]: [&str; 2],
     element: Element,
-) -> (matforge_llvm::Function, usize) {
+) -> Option<(matforge_llvm::Function, usize, Option<Dot>)> {
     let context = module.context();
     let function = module.declare(DIRECT, context.int(32).function(&[context.pointer(0); 2]));
     function.set_attribute("target-cpu", Some(cpu));
     function.set_attribute("target-features", Some(features));
     let machine = Machines::default().of(function);
+    let dot = match element {
+        Element::F32 | Element::F64 => None,
+        _ => Some(*machine.dots.iter().find(|dot| dot.factors().contains(&element))?),
+    };
+    let (element, op) = dot.map_or((element, Op::MulAdd), |dot| (dot.sum(), Op::DotAdd(dot)));
     // More sums than latency times pipes, and fewer than there are registers.
     let (lanes, sums) = (machine.lanes(element), machine.registers * 3 / 4);
     let vector = context.element(element).vector(lanes);
@@ -136,7 +144,7 @@ fn define_multiply_adds(
     builder.move_to(body);
     let (step, current) =
         (builder.phi(context.int(64)), first.iter().map(|_| builder.phi(vector)).collect_vec());
-    let multiply_add = |&sum| builder.intrinsic("llvm.fmuladd", vector, &[sum, first[0], first[0]]);
+    let multiply_add = |&sum| apply(&builder, &op, element, element, &[first[0], first[0], sum]);
     let next = current.iter().map(multiply_add).collect_vec();
     let next_step = builder.binary(Opcode::LLVMAdd, step, builder.index(1));
     for (phi, first, next) in
@@ -156,5 +164,5 @@ fn define_multiply_adds(
         builder.store(value, address(1, sum), element.bytes());
     }
     builder.return_value(context.int(32).constant(0));
-    (function, lanes * sums)
+    Some((function, lanes * sums, dot))
 }

@@ -8,9 +8,13 @@ pub fn describe(plan: &Plan, input_names: &[String]) -> Vec<String> {
     let name = |buffer: usize| buffer_name(&plan.buffers, buffer, input_names);
     let stages = plan.steps.iter().map(|step| {
         let output = &plan.buffers[step.stage.output];
+        let dot = step.stage.value.sums().find_map(|sum| sum.dot);
+        let dots = dot.map_or(String::new(), |dot| {
+            format!(", dot products of {}", dot.factors().iter().format(" by "))
+        });
         let operands = step.stage.value.reads().map(|read| read.buffer).unique().map(name).join(", ");
         format!(
-            "{}{}: {} {} from {operands}: {}",
+            "{}{}: {} {} from {operands}: {}{dots}",
             "  ".repeat(step.stage.nest.0.len()),
             name(step.stage.output),
             output.ty,

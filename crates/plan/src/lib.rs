@@ -4,6 +4,7 @@
 mod candidates;
 mod complex;
 mod describe;
+mod dots;
 mod explore;
 mod gpu;
 mod merge;
@@ -20,6 +21,7 @@ use matforge_ir::{Error, Extent, Graph, Kind, Result};
 use matforge_loops::{Estimate, Kernel, Machine, Plan, Port, lower};
 
 pub use describe::{buffer_name, describe};
+pub use dots::may_use_dot_products;
 pub use gpu::{Staged, stages_for_gpu};
 pub use matforge_rewrite::use_structure;
 pub use overlap::{Overlap, OverlapKind};
@@ -109,8 +111,11 @@ impl Planner {
             return self.compile_as_it_is(real, &complex::real_signature(&graph, signature), target);
         }
         graph.verify()?;
-        let (mut program, symbols) =
-            (stages::form_stages(&graph, signature, target), count_symbols(&graph, signature));
+        let grouped = dots::with_dot_products(&graph, target.machine).filter(|_| !target.observes_flags);
+        let (mut program, symbols) = (
+            stages::form_stages(grouped.as_ref().unwrap_or(&graph), signature, target),
+            count_symbols(&graph, signature),
+        );
         nesting::add_loops(&mut program, target, &mut |part| {
             search::price(part, symbols, target, &mut self.explored)
         });

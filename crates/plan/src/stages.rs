@@ -324,8 +324,20 @@ impl Former<'_> {
             _ => unreachable!("nothing else is a sum"),
         };
         let element = node.ty.element;
-        let mut sum =
-            Sum { axes: vec![], factors: vec![], combiner, seed: None, is_negated: false, element, freedom };
+        let dot = node.operands.iter().find_map(|&operand| match self.graph[operand].kind {
+            Kind::Elementwise(Op::Group(dot), _) => Some(dot),
+            _ => None,
+        });
+        let mut sum = Sum {
+            axes: vec![],
+            factors: vec![],
+            combiner,
+            seed: None,
+            is_negated: false,
+            dot,
+            element,
+            freedom,
+        };
         if extents.contains(&Extent::Fixed(0)) {
             let nothing = Expr::Constant(element, Scalar::identity(&sum.combiner, element).to_bits(element));
             return Sum { factors: vec![nothing], ..sum };

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use matforge_ir::Graph;
 
 use chains::Grouping;
+pub use rebuild::rebuild;
 pub use structure::{use_structure, without_structure};
 pub use transposes::count_transposes;
 

@@ -29,10 +29,12 @@ pub fn rebuild(
 pub struct Copies(Vec<Option<NodeId>>);
 
 impl Copies {
+    /// The copy of a node.
     pub fn of(&self, old: NodeId) -> NodeId {
         self.0[old.index()].expect("operands of live nodes are live")
     }
 
+    /// The copies of several.
     pub fn of_all(&self, old: &[NodeId]) -> Vec<NodeId> {
         old.iter().map(|&id| self.of(id)).collect()
     }

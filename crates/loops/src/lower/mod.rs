@@ -15,6 +15,7 @@ mod sum;
 mod tile;
 mod view;
 mod weights;
+mod words;
 
 use std::rc::Rc;
 
@@ -383,7 +384,7 @@ impl<'a> Lowering<'a> {
         space: Option<Value>,
         prefetcher: Option<Prefetcher>,
     ) -> Choices {
-        let value = stage.value.map(&mut |read| {
+        let mut value = stage.value.map(&mut |read| {
             let view = self.view(read);
             if let (Storage::Memory(pointer), Role::Temporary) =
                 (&view.storage, &self.buffers[read.buffer].role)
@@ -394,6 +395,7 @@ impl<'a> Lowering<'a> {
             }
             view
         });
+        words::load_whole(&mut self.builder, &mut value);
         let output = self.view(&stage.written());
         let reads_scratch = |read: &Read| {
             let buffer = &self.buffers[read.buffer];

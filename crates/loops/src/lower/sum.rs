@@ -165,7 +165,8 @@ impl Tiler<'_> {
     fn add_terms(&mut self, accumulators: &mut Accumulators, factors: &[Expr<View>], terms: usize) {
         let Accumulators { sum, vectors, stride, values, turn } = accumulators;
         let sharing = factors.iter().map(|factor| self.sharing(factor, vectors)).collect_vec();
-        let is_sparse = |factor: &Expr<View>| sum.freedom.reorder && factor.picks().next().is_some();
+        let is_sparse =
+            |factor: &Expr<View>| sum.freedom.reorder && sum.dot.is_none() && factor.picks().next().is_some();
         let sparse_sides = factors.iter().positions(is_sparse).filter(|_| factors.len() == 2).collect_vec();
         for first in (0..terms).step_by(*stride) {
             // The last vector of a dot product steps back over terms that it then leaves out.
@@ -257,6 +258,16 @@ fn multiply_add(
     total: Option<Value>,
 ) -> Value {
     let element = sum.element;
+    if let Some(dot) = sum.dot {
+        let zero = builder.zero(element, builder.lanes(a), false);
+        let start = total.filter(|_| !sum.is_negated).unwrap_or(zero);
+        let terms = builder.compute(Op::DotAdd(dot), element, &[a, b, start]);
+        return if sum.is_negated {
+            builder.compute(Op::Sub, element, &[total.unwrap_or(zero), terms])
+        } else {
+            terms
+        };
+    }
     let fuses = sum.freedom.fuse && builder.machine.has_fma && element.is_float();
     if sum.is_negated && (fuses || total.is_none()) {
         a = builder.compute(Op::Neg, element, &[a]);

@@ -28,14 +28,14 @@ pub struct Origin {
     pub remaining: usize,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Stride {
     Fixed(i64),
     /// In bytes.
     Variable(Value),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Dimension {
     axis: usize,
     stride: Stride,
@@ -192,7 +192,9 @@ impl View {
     ) -> Self {
         let mut view = Self::new(builder, Storage::Memory(pointer), element, &Layout::dense([]), &[], &[]);
         for (axis, bytes) in moves {
-            let fixed = builder.kernel.constant(bytes).map(|bytes| bytes / element.bytes() as i64);
+            let size = element.bytes() as i64;
+            let fixed =
+                builder.kernel.constant(bytes).filter(|bytes| bytes % size == 0).map(|bytes| bytes / size);
             let is_contiguous = fixed == Some(1) && view.fastest.is_none();
             view.fastest = view.fastest.or(is_contiguous.then_some((axis, None)));
             view.dimensions.push(Dimension {
@@ -202,6 +204,28 @@ impl View {
             });
         }
         view
+    }
+
+    /// Views whose elements follow each other in memory, as one view of `word`s.
+    pub fn joined(builder: &mut Builder, pieces: &[&Self], word: Element) -> Option<Self> {
+        let (first, bytes) = (pieces[0], pieces[0].element.bytes() as i64);
+        let Storage::Memory(pointer) = first.storage else { return None };
+        let follows = |(piece, start): (&&Self, i64)| {
+            matches!(piece.storage, Storage::Memory(own) if own == pointer)
+                && piece.start == start
+                && piece.dimensions == first.dimensions
+        };
+        if !pieces.iter().zip(first.start..).all(follows) {
+            return None;
+        }
+        let skipped = builder.index(first.start * bytes);
+        let pointer = builder.offset(pointer, skipped);
+        let moves = first.dimensions.iter().map(|dimension| match dimension.stride {
+            Stride::Fixed(elements) => (dimension.axis, builder.index(elements * bytes)),
+            Stride::Variable(bytes) => (dimension.axis, bytes),
+        });
+        let moves: Vec<_> = moves.collect();
+        Some(Self::strided(builder, pointer, word, moves.into_iter()))
     }
 
     /// Makes axis `to` move whatever `from` moved too, along a diagonal.

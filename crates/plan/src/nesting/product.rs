@@ -101,7 +101,17 @@ fn take_in_producer(program: &mut Program, position: usize, side: usize) -> Opti
     let is_cheap = |part: &&Expr| match part {
         Expr::Apply(op, ..) => matches!(
             op,
-            Op::Convert | Op::Neg | Op::Abs | Op::Add | Op::Sub | Op::Mul | Op::MulAdd | Op::Min | Op::Max
+            Op::Convert
+                | Op::Neg
+                | Op::Abs
+                | Op::Add
+                | Op::Sub
+                | Op::Mul
+                | Op::MulAdd
+                | Op::Min
+                | Op::Max
+                | Op::Group(_)
+                | Op::Xor
         ),
         part => matches!(part, Expr::Read(_) | Expr::Constant(..)),
     };

@@ -76,15 +76,18 @@ fn measure(compiler: &Compiler, function: &Function, sizes: &[usize], peaks: &mu
     let mut line = format!("{} a call", duration(seconds));
     let operations = report.operations(sizes);
     let floats = operations.iter().filter(|(element, _)| element.is_float()).collect_vec();
-    if let Some(&&(element, _)) = floats.first() {
-        // Narrow floats are computed as f32.
-        let element = if element == Element::F64 { element } else { Element::F32 };
+    // Without dot products, narrow floats are computed as f32.
+    let widest =
+        floats.first().map(|&&(element, _)| if element == Element::F64 { element } else { Element::F32 });
+    if let Some(element) = report.dot_products.or(widest) {
         let peak = peaks.get(&element).map_or_else(|| peak(compiler, element), |&peak| Ok(peak))?;
         peaks.insert(element, peak);
         let peak = peak * matforge::threads() as f64;
-        let rate = floats.iter().map(|(_, count)| count).sum::<f64>() / seconds;
+        let counted = operations.iter().filter(|(own, _)| own.is_float() == element.is_float());
+        let rate = counted.map(|(_, count)| count).sum::<f64>() / seconds;
         let (share, rate, peak) = (100.0 * rate / peak, rate / 1e9, peak / 1e9);
-        line += &format!(", {rate:.1} GFLOP/s, {share:.0}% of the {element} peak of {peak:.1} GFLOP/s");
+        let unit = if element.is_float() { "GFLOP/s" } else { "GOP/s" };
+        line += &format!(", {rate:.1} {unit}, {share:.0}% of the {element} peak of {peak:.1} {unit}");
     } else if !operations.is_empty() {
         line +=
             &format!(", {:.1} GOP/s", operations.iter().map(|(_, count)| count).sum::<f64>() / seconds / 1e9);
