@@ -2,6 +2,7 @@
 //!
 //! docs/benchmarks.md describes the method.
 
+mod algorithms;
 mod compile_time;
 mod language;
 mod machine;
@@ -74,6 +75,8 @@ enum Part {
     Jit,
     /// Speed of contractions in MLIR, beside MLIR's own lowering and .mf
     Mlir,
+    /// Speed of Kalman steps beside Eigen, of solves, and of 8-bit and bf16 products
+    Algorithms,
 }
 
 fn main() -> Result<()> {
@@ -99,6 +102,10 @@ fn run_part(part: Part, options: &Options, toolchain: &Toolchain) -> Result<()> 
         }
         Part::Avx2 => (speed::AVX2_FLAGS, Contender::peers()),
         Part::Exact => ("-march=native", &[Contender::Clang][..]),
+        Part::Algorithms => {
+            let markdown = algorithms::measure(toolchain)?;
+            return if options.update_docs { update_page(part, toolchain, &markdown) } else { Ok(()) };
+        }
         Part::Mlir => {
             let markdown = mlir::measure(toolchain, |kind| options.selects(kind))?;
             return if options.update_docs { update_page(part, toolchain, &markdown) } else { Ok(()) };

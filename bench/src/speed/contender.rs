@@ -46,7 +46,7 @@ impl Contender {
     }
 
     pub fn recipe(self, toolchain: &Toolchain, flags: &str, kernel: &Kernel) -> Result<Recipe> {
-        let eigen = format!("-I{}", env::var("EIGEN_INCLUDE").as_deref().unwrap_or("/usr/include/eigen3"));
+        let eigen = eigen_flag();
         let with_clang = |source| Recipe::library(toolchain.llvm_tool("clang++"), flags, source);
         let with_matrices = |source| with_clang(source).with(["-fenable-matrix"]);
         Ok(match self {
@@ -62,4 +62,9 @@ impl Contender {
             }
         })
     }
+}
+
+/// The compiler option that finds Eigen.
+pub fn eigen_flag() -> String {
+    format!("-I{}", env::var("EIGEN_INCLUDE").as_deref().unwrap_or("/usr/include/eigen3"))
 }

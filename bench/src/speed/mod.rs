@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-pub use self::contender::Contender;
+pub use self::contender::{Contender, eigen_flag};
 pub use self::harness::{Harness, Library};
 pub use self::operands::Operands;
 use self::peak::Peak;

@@ -38,6 +38,16 @@ impl Operands {
         lengths: impl IntoIterator<Item = usize>,
         evaluate: impl Fn(&[Vec<f64>]) -> Vec<f64>,
     ) -> Self {
+        Self::prepared(element, lengths, |_| {}, evaluate)
+    }
+
+    /// The same, with random inputs that `prepare` has changed.
+    pub fn prepared(
+        element: Element,
+        lengths: impl IntoIterator<Item = usize>,
+        prepare: impl Fn(&mut [Vec<f64>]),
+        evaluate: impl Fn(&[Vec<f64>]) -> Vec<f64>,
+    ) -> Self {
         let (mut places, mut set_bytes) = (Vec::new(), 0);
         for length in lengths {
             let end = set_bytes + length * element.bytes();
@@ -49,11 +59,14 @@ impl Operands {
         let mut memory = vec![FILLER; set_bytes * (WORKING_SET_BYTES / set_bytes).clamp(1, MAX_SETS)];
         let mut expected = Vec::new();
         for set in memory.chunks_mut(set_bytes) {
-            let mut inputs = Vec::new();
-            for place in &places[1..] {
-                let input = &mut set[place.clone()];
-                input.chunks_mut(element.bytes()).for_each(|bytes| randomize(element, bytes, &mut rng));
-                inputs.push(decode(element, input));
+            let draw = |place: &Range<usize>| {
+                (0..place.len() / element.bytes()).map(|_| random(element, &mut rng)).collect()
+            };
+            let mut inputs: Vec<Vec<f64>> = places[1..].iter().map(draw).collect();
+            prepare(&mut inputs);
+            for (place, input) in places[1..].iter().zip(&inputs) {
+                let cells = set[place.clone()].chunks_mut(element.bytes());
+                cells.zip_eq(input).for_each(|(bytes, &value)| encode(element, value, bytes));
             }
             expected.push(evaluate(&inputs));
         }
@@ -93,12 +106,20 @@ fn tolerance(element: Element) -> f64 {
     }
 }
 
-fn randomize(element: Element, bytes: &mut [u8], rng: &mut fastrand::Rng) {
+fn random(element: Element, rng: &mut fastrand::Rng) -> f64 {
     match element {
-        Element::F32 => bytes.copy_from_slice(&(2.0 * rng.f32() - 1.0).to_ne_bytes()),
-        Element::F64 => bytes.copy_from_slice(&(2.0 * rng.f64() - 1.0).to_ne_bytes()),
+        Element::F32 => (2.0 * rng.f32() - 1.0).into(),
+        Element::F64 => 2.0 * rng.f64() - 1.0,
         // Small, so that a chain of products does not overflow.
-        Element::I32 => bytes.copy_from_slice(&rng.i32(-9..=9).to_ne_bytes()),
+        Element::I32 => rng.i32(-9..=9).into(),
+    }
+}
+
+fn encode(element: Element, value: f64, bytes: &mut [u8]) {
+    match element {
+        Element::F32 => bytes.copy_from_slice(&(value as f32).to_ne_bytes()),
+        Element::F64 => bytes.copy_from_slice(&value.to_ne_bytes()),
+        Element::I32 => bytes.copy_from_slice(&(value as i32).to_ne_bytes()),
     }
 }
 
