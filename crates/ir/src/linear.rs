@@ -48,6 +48,18 @@ pub trait Arithmetic {
         self.apply(Op::Sub, &[total, product])
     }
 
+    /// Lets `change` edit `numbers`. It must leave them as they are unless one of `conditions` holds, so it may be
+    /// skipped then.
+    fn if_any(
+        &mut self,
+        conditions: &[Self::Number],
+        numbers: &mut [Self::Number],
+        change: impl FnOnce(&mut Self, &mut [Self::Number]),
+    ) {
+        let _ = conditions;
+        change(self, numbers);
+    }
+
     /// The greater magnitude and its row, of the best so far and a later candidate.
     fn better_pivot(
         &mut self,
@@ -132,10 +144,8 @@ impl Routine {
                 x.iter_mut().for_each(|row| row.resize(columns, arithmetic.whole(0)));
             }
             Self::LuSolve => {
-                for j in 0..rows.saturating_sub(1) {
-                    let chosen = read(arithmetic, 1, &[j]);
-                    exchange(arithmetic, &mut x, j, chosen);
-                }
+                let chosen: Vec<_> = (1..rows).map(|next| read(arithmetic, 1, &[next - 1])).collect();
+                exchange_all(arithmetic, &mut x, &chosen);
             }
             Self::Substitute(_) => {}
         }
@@ -152,31 +162,71 @@ impl Routine {
     }
 }
 
-/// Exchanges row `j` with the row whose number is `chosen`, with no branch.
-fn exchange<A: Arithmetic>(arithmetic: &mut A, x: &mut Rows<A>, j: usize, chosen: A::Number) {
-    let own = x[j].clone();
-    for i in j + 1..x.len() {
+/// Exchanges the first of `rows`, whose number is `j`, with the one whose number is `chosen`.
+fn exchange<A: Arithmetic>(
+    arithmetic: &mut A,
+    rows: &mut [A::Number],
+    length: usize,
+    j: usize,
+    chosen: A::Number,
+) {
+    let (first, others) = rows.split_at_mut(length);
+    let own = first.to_vec();
+    for (i, row) in (j + 1..).zip(others.chunks_mut(length)) {
         let number = arithmetic.whole(i);
         let is_chosen = arithmetic.apply(Op::Compare(Comparison::Equal), &[chosen, number]);
-        for (column, &own) in own.iter().enumerate() {
-            x[j][column] = arithmetic.apply(Op::Select, &[is_chosen, x[i][column], x[j][column]]);
-            x[i][column] = arithmetic.apply(Op::Select, &[is_chosen, own, x[i][column]]);
+        for (first, other, &own) in itertools::izip!(&mut *first, row, &own) {
+            *first = arithmetic.apply(Op::Select, &[is_chosen, *other, *first]);
+            *other = arithmetic.apply(Op::Select, &[is_chosen, own, *other]);
         }
     }
+}
+
+fn exchange_all<A: Arithmetic>(arithmetic: &mut A, x: &mut Rows<A>, chosen: &[A::Number]) {
+    let (mut all, Some(length @ 1..)) = (x.concat(), x.first().map(Vec::len)) else { return };
+    let moves = |(j, &chosen)| {
+        let own = arithmetic.whole(j);
+        arithmetic.apply(Op::Compare(Comparison::NotEqual), &[chosen, own])
+    };
+    let conditions: Vec<_> = chosen.iter().enumerate().map(moves).collect();
+    arithmetic.if_any(&conditions, &mut all, |arithmetic, all| {
+        for (j, &chosen) in chosen.iter().enumerate() {
+            exchange(arithmetic, &mut all[j * length..], length, j, chosen);
+        }
+    });
+    x.iter_mut().zip(all.chunks(length)).for_each(|(row, new)| row.copy_from_slice(new));
+}
+
+/// Brings the pivot of column `j` to row `j`. Returns the row that it came from, and the divisor.
+fn pivot<A: Arithmetic>(arithmetic: &mut A, a: &mut Rows<A>, j: usize) -> [A::Number; 2] {
+    let (n, zero, size) = (a.len(), arithmetic.whole(0), arithmetic.apply(Op::Abs, &[a[j][j]]));
+    let mut conditions = vec![arithmetic.apply(Op::Compare(Comparison::Equal), &[size, zero])];
+    for row in &a[j + 1..] {
+        let other = arithmetic.apply(Op::Abs, &[row[j]]);
+        conditions.push(arithmetic.apply(Op::Compare(Comparison::Less), &[size, other]));
+    }
+    let mut state = [&[arithmetic.whole(j), a[j][j]], &a[j..].concat()[..]].concat();
+    arithmetic.if_any(&conditions, &mut state, |arithmetic, state| {
+        let (found, rows) = state.split_at_mut(2);
+        let mut best = [size, found[0]];
+        for (i, row) in (j..).zip(rows.chunks(n)).skip(1) {
+            let number = arithmetic.whole(i);
+            best = arithmetic.better_pivot(best, [row[j], number]);
+        }
+        exchange(arithmetic, rows, n, j, best[1]);
+        found.copy_from_slice(&[best[1], arithmetic.divisor(rows[j])]);
+    });
+    a[j..].iter_mut().zip(state[2..].chunks(n)).for_each(|(row, new)| row.copy_from_slice(new));
+    [state[0], state[1]]
 }
 
 /// Returns the row that was exchanged with each row.
 fn lu<A: Arithmetic>(arithmetic: &mut A, a: &mut Rows<A>) -> Vec<A::Number> {
     let (n, mut exchanges) = (a.len(), vec![]);
     for j in 0..n {
-        let mut best = [arithmetic.apply(Op::Abs, &[a[j][j]]), arithmetic.whole(j)];
-        for (i, row) in a.iter().enumerate().skip(j + 1) {
-            let number = arithmetic.whole(i);
-            best = arithmetic.better_pivot(best, [row[j], number]);
-        }
-        exchange(arithmetic, a, j, best[1]);
-        exchanges.push(best[1]);
-        let divisor = arithmetic.divisor(a[j][j]);
+        let [chosen, divisor] =
+            if j + 1 < n { pivot(arithmetic, a, j) } else { [arithmetic.whole(j), a[j][j]] };
+        exchanges.push(chosen);
         for i in j + 1..n {
             a[i][j] = arithmetic.apply(Op::Div, &[a[i][j], divisor]);
             for column in j + 1..n {

@@ -12,7 +12,7 @@ use matforge_loops::{Buffer, Expr, Home, Index, Layout, Linear, Nest, Place, Por
 
 use crate::candidates::fastest_axis;
 use crate::program::Program;
-use crate::views::{is_view, look_through};
+use crate::views::{is_view, look_through, mirrored_axes};
 use crate::{Signature, Target};
 use flow::Flow;
 
@@ -357,7 +357,14 @@ impl Former<'_> {
         for (map, &operand) in maps.iter().zip(&node.operands) {
             let is_used_once =
                 (0..extents.len()).all(|number| map.contains(&number) || extents[number] == Extent::Fixed(1));
-            let index = map.iter().map(|&number| loops[number]).collect_vec();
+            let mut index = map.iter().map(|&number| loops[number]).collect_vec();
+            // A symmetric factor reads the same either way, and vectors run best along the faster axis.
+            if let Some([slow, fast]) = mirrored_axes(self.graph, operand)
+                && kept.contains(&map[slow])
+                && !kept.contains(&map[fast])
+            {
+                index.swap(slow, fast);
+            }
             let is_repeated = !is_used_once && !self.is_computed_on_the_way(operand);
             let sparse = self.sparse_factor(operand, &index, draft);
             sum.factors.push(sparse.unwrap_or_else(|| {

@@ -1,7 +1,7 @@
 //! Nodes that only re-index their operand.
 
 use itertools::Itertools;
-use matforge_ir::{Extent, Graph, Kind, NodeId};
+use matforge_ir::{Extent, Graph, Kind, NodeId, Op};
 use matforge_loops::Index;
 
 /// Whether a node is its operand under other indices.
@@ -38,5 +38,18 @@ pub fn look_through(graph: &Graph, id: NodeId, index: &[Index]) -> Option<Vec<In
             source.iter().map(&mut next).collect::<Option<_>>()?
         }
         _ => return None,
+    })
+}
+
+/// The two axes in which a node is symmetric, if it is a pick between a value and its mirror image.
+pub fn mirrored_axes(graph: &Graph, id: NodeId) -> Option<[usize; 2]> {
+    let (Kind::Elementwise(Op::Pick, _), &[_, a, b]) = (&graph[id].kind, &graph[id].operands[..]) else {
+        return None;
+    };
+    [[a, b], [b, a]].into_iter().find_map(|[value, image]| match &graph[image].kind {
+        Kind::Permute(axes) if graph[image].operands[0] == value => {
+            (0..axes.len()).filter(|&axis| axes[axis] != axis).collect_array()
+        }
+        _ => None,
     })
 }

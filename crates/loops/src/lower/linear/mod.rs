@@ -26,13 +26,15 @@ pub struct Vectors<'a, 'b> {
     pub element: Element,
     pub lanes: usize,
     pub freedom: Freedom,
+    /// Every lane has the same pivots.
+    pub has_one_matrix: bool,
     /// The index 0.
     pub zero: Value,
 }
 
 impl<'a, 'b> Vectors<'a, 'b> {
     pub fn new(tiler: &'a mut Tiler<'b>, element: Element, lanes: usize, freedom: Freedom) -> Self {
-        Self { zero: tiler.builder.index(0), tiler, element, lanes, freedom }
+        Self { zero: tiler.builder.index(0), tiler, element, lanes, freedom, has_one_matrix: false }
     }
     pub fn builder(&mut self) -> &mut Builder {
         self.tiler.builder
@@ -50,6 +52,26 @@ impl Arithmetic for Vectors<'_, '_> {
     fn apply(&mut self, op: Op, operands: &[Value]) -> Value {
         let element = if let Op::Compare(_) = op { Element::Bool } else { self.element };
         self.builder().compute(op, element, operands)
+    }
+
+    /// A branch that is predicted takes the search for pivots off the path that everything waits for.
+    fn if_any(
+        &mut self,
+        conditions: &[Value],
+        numbers: &mut [Value],
+        change: impl FnOnce(&mut Self, &mut [Value]),
+    ) {
+        if !self.has_one_matrix {
+            return change(self, numbers);
+        }
+        let builder = self.builder();
+        let any = conditions.iter().copied().reduce(|a, b| builder.compute(Op::Or, Element::Bool, &[a, b]));
+        let Some(any) = any else { return };
+        let any = builder.slice(any, 0, 1);
+        let count = builder.index_from(any);
+        let counter = builder.begin_loop(count, 0, numbers);
+        change(self, numbers);
+        self.builder().end_loop(counter, numbers);
     }
 
     fn subtract_product(&mut self, total: Value, [a, b]: [Value; 2]) -> Value {
@@ -117,11 +139,13 @@ impl Tiler<'_> {
             }
         };
         let mut vectors = Vectors::new(self, output.element, lanes.len(), *freedom);
+        let lane_axis = vectors.tiler.schedule.row_axis;
+        vectors.has_one_matrix =
+            lanes.len() == 1 || !operands[0].reads().any(|view| view.depends_on(lane_axis));
         let elements = routine.run(&mut vectors, size, |vectors, operand, index| {
             let is_right_side = routine.has_right_sides() && operand + 1 == operands.len();
             place(vectors.tiler, &if is_right_side { [axes[0], last] } else { *axes }, index);
-            let varies =
-                operands[operand].reads().any(|view| view.depends_on(vectors.tiler.schedule.row_axis));
+            let varies = operands[operand].reads().any(|view| view.depends_on(lane_axis));
             let wanted = if is_right_side && varies && count > 1 { &lanes } else { &real };
             vectors.tiler.vector(&operands[operand], wanted, &mut std::iter::empty())
         });
