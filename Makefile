@@ -5,6 +5,8 @@
 # make gpu-check checks and times kernels on an NVIDIA card; `make gpu-kernels` compiles them for another machine
 # make install copies the tool, the plugin and the CMake package to $(DESTDIR)$(PREFIX)
 # make package builds a Debian package of the same in target/package
+# make python  builds the Python package for PYTHONPATH=python
+# make wheel   builds a self-contained wheel in target/wheels; `make test-wheel` also installs and runs it
 # make test-cargo-install   checks `cargo install --git` on the last commit, building from nothing
 #
 # Each installs the Debian packages that it lacks. To use an LLVM 22 from elsewhere, set
@@ -13,6 +15,12 @@
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 BUILD_DIR := $(TARGET_DIR)/release
 PLUGIN := $(BUILD_DIR)/libmatforge_plugin.so
+
+VENV := $(abspath $(TARGET_DIR))/venv/bin
+LINK_PYTHON_MODULE := ln -sf "$(abspath $(BUILD_DIR))/libmatforge_python.so" python/matforge/_native.so
+
+# Without this, PyO3 is rebuilt whenever PATH changes.
+export PYO3_PYTHON ?= $(shell command -v python3)
 
 PREFIX ?= /usr/local
 PACKAGE_DIR := $(TARGET_DIR)/package
@@ -43,7 +51,7 @@ endif
 GCC_MAJOR = $(firstword $(subst ., ,$(shell PATH=/usr/bin:$$PATH g++ -dumpversion)))
 CLANG = "$(shell LLVM_SYS_221_PREFIX="$(LLVM_SYS_221_PREFIX)" scripts/llvm-bindir)/clang"
 
-.PHONY: build demo install package test test-cargo-install bench lint toolchain
+.PHONY: build demo python wheel test-wheel install package test test-cargo-install bench lint toolchain
 # Cargo is parallel by itself, apt takes a lock, and timings need a quiet machine.
 .NOTPARALLEL:
 
@@ -73,14 +81,33 @@ package: build
 test-cargo-install: toolchain
 	scripts/check-cargo-install
 
+python: toolchain
+	cargo build --release -p matforge-python
+	$(LINK_PYTHON_MODULE)
+
+# Static linking changes most crates, so it has a build directory of its own.
+wheel: toolchain
+	@scripts/python-environment "$(TARGET_DIR)/venv-wheel" python/requirements-wheel.txt
+	rm -rf "$(TARGET_DIR)/wheels"
+	PATH="$(abspath $(TARGET_DIR))/venv-wheel/bin:$$PATH" maturin build --release --interpreter python3 \
+	    --target-dir "$(TARGET_DIR)/static" --out "$(TARGET_DIR)/wheels"
+
+test-wheel: wheel
+	scripts/check-wheel "$(TARGET_DIR)"/wheels/*.whl
+
+# The Python module is built with the tests, and so shares their dependencies' features and their code.
 test: lint demo
 	@scripts/install-packages $(TEST_PACKAGES)
 	"$(TARGET_DIR)/venv/bin/pip" install --quiet --disable-pip-version-check --no-deps -r tests/numpy/requirements-cuda.txt
-	PATH="$(abspath $(TARGET_DIR))/venv/bin:$$PATH" cargo test --release --workspace
+	cargo build --release --workspace --lib --tests
+	$(LINK_PYTHON_MODULE)
+	PATH="$(VENV):$$PATH" cargo test --release --workspace
+	"$(VENV)/pytest" --quiet --numprocesses 2
 
-bench: build
+bench: build python
 	@scripts/install-packages $(BENCH_PACKAGES)
-	cargo run --release -p matforge-bench -- $(BENCH_ARGS)
+	@scripts/python-environment "$(TARGET_DIR)/venv-bench" bench/python/requirements.txt
+	PATH="$(abspath $(TARGET_DIR))/venv-bench/bin:$$PATH" cargo run --release -p matforge-bench -- $(BENCH_ARGS)
 
 PYTHON ?= python3
 GPU_CHECK := -B tests/numpy/gpu_check.py
@@ -90,14 +117,16 @@ gpu-check: build
 	PATH="$(abspath $(BUILD_DIR)):$$PATH" $(PYTHON) $(GPU_CHECK)
 
 gpu-kernels: build
-	@scripts/python-environment "$(TARGET_DIR)/venv"
+	@scripts/python-environment "$(TARGET_DIR)/venv" tests/requirements.txt
 	PATH="$(abspath $(BUILD_DIR)):$$PATH" "$(TARGET_DIR)/venv/bin/python" $(GPU_CHECK) --kernels "$(TARGET_DIR)/gpu-kernels" --compile-only
 
 lint: toolchain
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
-	@scripts/python-environment "$(TARGET_DIR)/venv"
-	"$(TARGET_DIR)/venv/bin/ruff" check --no-cache tests && "$(TARGET_DIR)/venv/bin/ruff" format --no-cache --check tests
+	@scripts/python-environment "$(TARGET_DIR)/venv" tests/requirements.txt
+	"$(VENV)/ruff" check --no-cache
+	"$(VENV)/ruff" format --no-cache --check
+	"$(VENV)/mypy" --cache-dir "$(TARGET_DIR)/mypy"
 
 toolchain:
 	@scripts/install-packages $(BUILD_PACKAGES)

@@ -15,6 +15,7 @@ mod toolchain;
 mod workload;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
@@ -77,6 +78,8 @@ enum Part {
     Mlir,
     /// Speed of Kalman steps beside Eigen, of solves, and of 8-bit and bf16 products
     Algorithms,
+    /// The Python package: the cost of a call, whole programs, and a loop over time
+    Python,
 }
 
 fn main() -> Result<()> {
@@ -110,6 +113,7 @@ fn run_part(part: Part, options: &Options, toolchain: &Toolchain) -> Result<()> 
             let markdown = mlir::measure(toolchain, |kind| options.selects(kind))?;
             return if options.update_docs { update_page(part, toolchain, &markdown) } else { Ok(()) };
         }
+        Part::Python => return run_python(options, toolchain),
         Part::CompileTime | Part::Language | Part::Jit => return run_on_main_suite(part, options, toolchain),
     };
     let configuration = Configuration::new(flags, options.peers_or(peers));
@@ -141,6 +145,15 @@ fn run_on_main_suite(part: Part, options: &Options, toolchain: &Toolchain) -> Re
     };
     if options.update_docs {
         update_page(part, toolchain, &markdown)?;
+    }
+    Ok(())
+}
+
+fn run_python(options: &Options, toolchain: &Toolchain) -> Result<()> {
+    let markdown = toolchain::text_of(Command::new("python3").arg(in_repository("bench/python/measure.py")))?;
+    println!("{markdown}\n");
+    if options.update_docs {
+        update_page(Part::Python, toolchain, &markdown)?;
     }
     Ok(())
 }

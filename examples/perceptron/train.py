@@ -76,7 +76,9 @@ def main() -> None:
     for i, (weight, bias) in enumerate(train()):
         n, k = weight.shape
         template = LINEAR + RELU if i < 2 else LINEAR
-        text += template.format(i=i, next=i + 1, n=n, k=k, y=f"tensor<?x{n}xf32>", parallel='["parallel", "parallel"]')
+        text += template.format(
+            i=i, next=i + 1, n=n, k=k, y=f"tensor<?x{n}xf32>", parallel='["parallel", "parallel"]'
+        )
         for name, array in [("weight", weight), ("bias", bias)]:
             resources.append(f'      {name}{i}: "0x04000000{array.astype("<f4").tobytes().hex().upper()}"')
     print(text + "    return %sum2 : tensor<?x3xf32>\n  }\n}\n")

@@ -5,7 +5,9 @@ import numpy as np
 from operations import axis_of, broadcastable, call, literal, partner, require, spell
 from program import is_float
 
-EXACT = "sign square floor ceil trunc rint isnan isinf isfinite signbit logical_not conj real imag fabs".split()
+EXACT = (
+    "sign square floor ceil trunc rint isnan isinf isfinite signbit logical_not conj real imag fabs".split()
+)
 ROUNDED = """exp2 expm1 log log2 log10 log1p cbrt sin cos tan arcsin arccos arctan sinh cosh arcsinh arccosh
     arctanh degrees radians""".split()
 
@@ -27,7 +29,10 @@ def pairwise(g):
     first = g.operand(tame=True)
     left, right = g.sample([first, partner(g, first, tame=True)], 2)
     forms = [f"{name}({left}, {right})" for name in ("fmin", "fmax", "logical_and", "logical_xor")]
-    forms += [f"clip({first}, {literal(g, first.element)}, {partner(g, first)})", f"{first} ** {g.randint(0, 3)}"]
+    forms += [
+        f"clip({first}, {literal(g, first.element)}, {partner(g, first)})",
+        f"{first} ** {g.randint(0, 3)}",
+    ]
     if not first.expression:
         divisor = g.choice([3, first])
         forms += [f"{first} // {divisor}", f"{first} % {divisor}", f"fmod({first}, {divisor})"]
@@ -154,4 +159,10 @@ def complex_function(g):
     g.statement(g.choice([*forms, f"{w} / {away}", f"{away} ** (0.5 - 0.25j)"]), is_approximate=True)
 
 
-FUNCTIONS = [*[elementwise, statistic, rearrangement] * 2, pairwise, rounded_pairwise, other_product, sequence]
+FUNCTIONS = [
+    *[elementwise, statistic, rearrangement] * 2,
+    pairwise,
+    rounded_pairwise,
+    other_product,
+    sequence,
+]

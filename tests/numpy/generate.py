@@ -11,7 +11,16 @@ import random
 import numpy as np
 
 from functions import FUNCTIONS, complex_function, other_product, rearrangement
-from operations import OPERATIONS, Unsuitable, arithmetic, concatenation, einsum, product, subscript, transpose
+from operations import (
+    OPERATIONS,
+    Unsuitable,
+    arithmetic,
+    concatenation,
+    einsum,
+    product,
+    subscript,
+    transpose,
+)
 from program import ALL_DTYPES, DTYPES, Program, Variable, evaluate, is_float, rounded
 from updates import UPDATES, assignment, gather
 
@@ -124,7 +133,9 @@ class Generator(random.Random):
 
     def statement(self, expression, element=None, is_sum=False, is_approximate=False, then=(), shape=None):
         """Adds a statement. Its result is a bf16 if `element` says so, or else if an operand is."""
-        variable = Variable(f"v{len(self.variables)}", "", (), [], expression, is_approximate=is_approximate, then=then)
+        variable = Variable(
+            f"v{len(self.variables)}", "", (), [], expression, is_approximate=is_approximate, then=then
+        )
         operands = [each for each in self.variables if variable.mentions(each)]
         for trial, sizes in enumerate(self.trials):
             arrays = {each.name: each.values[trial] for each in operands}

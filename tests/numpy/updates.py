@@ -17,7 +17,9 @@ def indices(g, size, shape):
     variable = g.new_input(element, tuple(shape), tame=True)
     bound = least(g, size)
     low = 0 if element == "u8" else -bound
-    variable.values = [np.asarray(g.rng.integers(low, bound, old.shape, old.dtype)) for old in variable.values]
+    variable.values = [
+        np.asarray(g.rng.integers(low, bound, old.shape, old.dtype)) for old in variable.values
+    ]
     return variable
 
 
@@ -110,12 +112,29 @@ def loop(g):
         [f"for t in range(1, {size}):", f"    #[t] += #[t - 1] * {y}[t]"],
         [f"for t in reversed(range({size} - 1)):", f"    #[t] = #[t + 1] - {y}[{size} - 1 - t] + #[0]"],
         [f"#s = {start}.copy()", f"for t in range({size}):", f"    #s = {mixed} + {y}[t]", "    #[t] = #s"],
-        [f"#a = {start}.copy()", f"#b = {start} + 1", f"for t in range(0, {size}, 2):", "    #a, #b = #b, #a + #[t]", "    #[t] = #a"],
-        [f"for t in range({size}):", "    #old = #.copy()", f"    #[t - 1] = {y}[t]", "    #[t] += #old[t - 1]"],
+        [
+            f"#a = {start}.copy()",
+            f"#b = {start} + 1",
+            f"for t in range(0, {size}, 2):",
+            "    #a, #b = #b, #a + #[t]",
+            "    #[t] = #a",
+        ],
+        [
+            f"for t in range({size}):",
+            "    #old = #.copy()",
+            f"    #[t - 1] = {y}[t]",
+            "    #[t] += #old[t - 1]",
+        ],
         [f"for t in range({size}):", f"    # = # * 3 + {y}[t]"],
         [f"for t in range({size} - 2):", "    #[t:t + 2] = #[t + 1:t + 3] + 1"],
         [f"for i in range({size}):", f"    for j in range({size}):", f"        #[i] += #[j] * {y}[j]"],
-        [f"for i in range({size}):", "    #sum = 0", f"    for j in range({size}):", f"        #sum += #[j] ^ {y}[i]", "    #[i] = #sum"],
+        [
+            f"for i in range({size}):",
+            "    #sum = 0",
+            f"    for j in range({size}):",
+            f"        #sum += #[j] ^ {y}[i]",
+            "    #[i] = #sum",
+        ],
         ["#k = 0", f"for t in range({size}):", f"    #k = (#k + t) % {size}", f"    #[#k] -= {y}[t]"],
     ]
     g.statement(f"{x}.copy()", then=[line for body in g.sample(bodies, g.randint(1, 2)) for line in body])
