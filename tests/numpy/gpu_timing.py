@@ -91,6 +91,7 @@ WORKLOADS = [
     product("f16", 4096),
     product("bf16", 8192),
     product("bf16", 1024),
+    product("bf16", 4095),
     product("bf16", 4096, body="C = A @ B.T", formula=lambda _, A, B: [A @ B.T], remark=", B transposed"),
     product(
         "bf16",
@@ -110,6 +111,7 @@ WORKLOADS = [
         remark=", B transposed",
         in_torch=lambda torch, A, B: torch._int_mm(A, B.T),
     ),
+    product("i8", 4096, "i32", "C = A.astype(i32) @ B.astype(i32)", in_torch=lambda torch, A, B: torch._int_mm(A, B)),
     product("f32", 4096),
     kalman("f32"),
     kalman("f64"),

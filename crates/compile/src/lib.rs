@@ -17,6 +17,7 @@ pub use define::{Aliasing, Argument, Status, arguments, define, signature, sizes
 pub use failures::{outcome_bits, outcome_symbol};
 pub use header::{Declaration, header, status_enumeration};
 pub use link::link_shared;
+pub use mlir::Plain;
 pub use names::check as check_names;
 pub use output::{Format, build_module, generate_for};
 pub use target::{Target, TargetSpec};

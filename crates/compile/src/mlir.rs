@@ -20,7 +20,7 @@ const SIZES: usize = 3;
 const WORD: usize = 8;
 
 /// The plain C function.
-pub(crate) struct Plain<'a> {
+pub struct Plain<'a> {
     kernel: &'a Function,
     interface: &'a MlirInterface,
     /// Its name and parameters. It has no graph.
@@ -30,6 +30,7 @@ pub(crate) struct Plain<'a> {
 }
 
 impl<'a> Plain<'a> {
+    /// `None` unless the function came from MLIR.
     pub fn of(kernel: &'a Function) -> Option<Self> {
         let interface = kernel.mlir.as_ref()?;
         let (mut sizes, mut implied) = (vec![], vec![]);

@@ -31,6 +31,8 @@ pub struct Array {
     pub layout: Layout,
     /// The argument that holds each run-time size or stride, by the number of its symbol.
     pub symbols: Arc<[usize]>,
+    /// The fastest axis is padded to a multiple of this.
+    pub row_multiple: usize,
 }
 
 /// A part of an element's position in memory: an index, times a stride in elements.
@@ -52,11 +54,37 @@ impl Array {
                 (Some(stride), Extent::Fixed(size)) => Formula::Constant(stride.wrapping_mul(size as u64)),
                 _ => stride.clone() * shape[axis],
             };
+            if axis == layout.axes[0].0 && self.row_multiple > 1 {
+                gapless = gapless.div_ceil(self.row_multiple) * self.row_multiple;
+            }
             if shape[axis] != Extent::Fixed(1) {
                 terms.push((read.index[axis], stride));
             }
         }
         terms
+    }
+
+    /// What must all be zero for a run to be adjacent in memory and, if `must_align`, aligned to its whole size.
+    /// `None` if it never is.
+    pub fn obstacles(&self, read: &Read, run: Run, must_align: bool) -> Option<Vec<Formula>> {
+        let terms = self.terms(read);
+        let ((fastest, stride), others) = terms.split_first()?;
+        if fastest.axis != Some(run.axis)
+            || fastest.step != 1
+            || others.iter().any(|term| term.0.axis == fastest.axis)
+        {
+            return None;
+        }
+        let mut obstacles = vec![stride.distance(&1.into())];
+        if must_align {
+            let moves = |(index, _): &&Term| index.axis.is_some() || index.start > 0;
+            obstacles.extend(others.iter().filter(moves).map(|(_, stride)| stride.clone() % run.length));
+            obstacles.push((fastest.start % run.length).into());
+            if let Source::Memory(address) = &self.source {
+                obstacles.push(address.clone() % (run.length * self.ty.element.bytes()));
+            }
+        }
+        Some(obstacles)
     }
 
     /// The axes of a stage that a read moves along, the fastest in memory first.
@@ -125,37 +153,15 @@ impl<'k> Kernel<'_> {
         array.terms(read).into_iter().filter_map(term).fold(self.word(0), |a, b| a + b)
     }
 
-    /// What must all be zero for a run to be adjacent in memory and, if `must_align`, aligned to its whole size.
-    /// `None` if it never is.
-    pub fn obstacles(&self, read: &Read, run: Run, must_align: bool) -> Option<Vec<Formula>> {
-        let array = &self.arrays[read.buffer];
-        let terms = array.terms(read);
-        let ((fastest, stride), others) = terms.split_first()?;
-        if fastest.axis != Some(run.axis)
-            || fastest.step != 1
-            || others.iter().any(|term| term.0.axis == fastest.axis)
-        {
-            return None;
-        }
-        let mut obstacles = vec![stride.distance(&1.into())];
-        if must_align {
-            let moves = |(index, _): &&Term| index.axis.is_some() || index.start > 0;
-            obstacles.extend(others.iter().filter(moves).map(|(_, stride)| stride.clone() % run.length));
-            obstacles.push((fastest.start % run.length).into());
-            if let Source::Memory(address) = &array.source {
-                obstacles.push(address.clone() % (run.length * array.ty.element.bytes()));
-            }
-        }
-        Some(obstacles)
-    }
-
     /// How many elements of a run one access can take, and the alignment that it then has.
     fn access(&self, read: &Read, run: Run) -> (usize, usize) {
         let bytes = self.arrays[read.buffer].ty.element.bytes();
         // AMD's memory instructions take any address.
         let must_align = self.gpu.vendor() == Vendor::Nvidia;
         let fits = |&length: &usize| {
-            self.obstacles(read, Run { length, ..run }, must_align).is_some_and(|all| self.assume(all))
+            self.arrays[read.buffer]
+                .obstacles(read, Run { length, ..run }, must_align)
+                .is_some_and(|all| self.assume(all))
         };
         let length = halvings(run.length.min(VECTOR_BYTES / bytes)).find(fits).unwrap_or(1);
         (length, if must_align { length * bytes } else { bytes })

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use matforge_emit::{apply, constant, vectors};
-use matforge_ir::{Arithmetic, Element, Freedom, Op, Scalar};
+use matforge_ir::{Element, Op, Scalar};
 use matforge_llvm::{Opcode, Value};
 use matforge_loops::{Expr, Sum};
 
@@ -27,34 +27,6 @@ pub fn element_of(expr: &Expr, arrays: &[Array]) -> Element {
 
 fn is_half(element: Element) -> bool {
     matches!(element, Element::F16 | Element::BF16)
-}
-
-/// The numbers of a factorisation.
-pub struct Floats<'k> {
-    pub kernel: &'k Kernel<'k>,
-    pub element: Element,
-    pub freedom: Freedom,
-}
-
-impl Arithmetic for Floats<'_> {
-    type Number = Value;
-
-    fn whole(&mut self, value: usize) -> Value {
-        self.kernel.splat(self.element, Scalar::Int(value as i128).to_bits(self.element), 1)
-    }
-
-    fn apply(&mut self, op: Op, operands: &[Value]) -> Value {
-        apply(&self.kernel.builder, &op, self.element, self.element, operands)
-    }
-
-    fn subtract_product(&mut self, total: Value, [a, b]: [Value; 2]) -> Value {
-        let negated = self.apply(Op::Neg, &[a]);
-        if self.freedom.fuse {
-            return self.apply(Op::MulAdd, &[negated, b, total]);
-        }
-        let product = self.apply(Op::Mul, &[negated, b]);
-        self.apply(Op::Add, &[total, product])
-    }
 }
 
 impl<'k> Kernel<'_> {

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use itertools::Itertools;
-use matforge_compile::{Argument, Declaration, Status, arguments, check_names, status_enumeration};
-use matforge_ir::{Function, Result};
+use matforge_compile::{Argument, Declaration, Plain, Status, arguments, check_names, status_enumeration};
+use matforge_ir::{Error, Extent, Function, Parameter, Result};
 use rustc_hash::FxHashMap;
 
 use crate::{Formula, Gpu, KernelArgument, Launch, Operator, Program, TensorMap, Vendor};
@@ -69,11 +69,23 @@ const DEFAULT_SHARED_BYTES: usize = 48 << 10;
 
 /// The text of a header for what [`build`](crate::build) made of these functions.
 pub fn header(functions: &[Function], programs: &[Program], gpu: Gpu) -> Result<String> {
-    check_names(functions)?;
+    let interfaces = functions.iter().map(Interface::of).collect_vec();
+    check_names(&interfaces.iter().map(|interface| interface.declared.clone()).collect_vec())?;
+    let is_written_scalar = |function: &&Function| {
+        function
+            .mlir
+            .iter()
+            .flat_map(|mlir| &mlir.written)
+            .any(|&input| function.inputs[input].ty.rank() == 0)
+    };
+    if let Some(Function { name, .. }) = functions.iter().find(is_written_scalar) {
+        return Err(Error::Unsupported(format!("a GPU header for {name}, which writes a memref of rank 0")));
+    }
     let driver = if gpu.vendor() == Vendor::Amd { &HIP } else { &CUDA };
     let mut text =
         format!("{PREAMBLE}\n#include <{}>\n\n{}\n{ARITHMETIC}", driver.include, status_enumeration());
-    for (function, program) in functions.iter().zip(programs) {
+    for (interface, program) in interfaces.iter().zip(programs) {
+        let function = &interface.declared;
         let Declaration { comment, names, parameters } = Declaration::of(function)?;
         let mut writer = Writer {
             driver,
@@ -84,7 +96,7 @@ pub fn header(functions: &[Function], programs: &[Program], gpu: Gpu) -> Result<
             known: FxHashMap::default(),
             count: 0,
         };
-        writer.function(function, program);
+        writer.function(interface, program);
         let ([module, stream, ..], name, body) = (driver.types, &function.name, writer.body);
         let parameters = [format!("{module} module"), format!("{stream} stream")]
             .into_iter()
@@ -97,6 +109,47 @@ pub fn header(functions: &[Function], programs: &[Program], gpu: Gpu) -> Result<
         );
     }
     Ok(text)
+}
+
+/// The parameters that a function has in C. Those from MLIR differ from its kernels': each `?` is a size, and a
+/// memref that is written appears once.
+struct Interface {
+    declared: Function,
+    /// What each of the first parameters must be, in terms of the kernels' sizes.
+    implied: Vec<Extent>,
+    /// The parameter that gives each of the kernels' arguments.
+    positions: Vec<usize>,
+}
+
+impl Interface {
+    fn of(function: &Function) -> Self {
+        let (Some(Plain { mut declared, implied, .. }), Some(mlir)) = (Plain::of(function), &function.mlir)
+        else {
+            return Self {
+                declared: function.clone(),
+                implied: vec![],
+                positions: (0..arguments(function).len()).collect(),
+            };
+        };
+        // The host cannot read a scalar from device memory, so it goes by value.
+        for (own, input) in
+            declared.inputs.iter_mut().zip(&function.inputs).filter(|(_, input)| input.ty.rank() == 0)
+        {
+            own.clone_from(input);
+        }
+        let mut next = implied.len();
+        let group = |own: &Parameter| {
+            let first = next;
+            next += 1 + own.axes.iter().filter(|(_, stride)| stride.is_run_time()).count();
+            first..next
+        };
+        let groups = declared.inputs.iter().chain(&declared.results).map(group).collect_vec();
+        let sizes = (0..function.sizes.len())
+            .filter_map(|number| implied.iter().position(|&own| own == Extent::Symbol(number)));
+        let operands =
+            groups.iter().chain(mlir.written.iter().map(|&input| &groups[input])).cloned().flatten();
+        Self { positions: sizes.chain(operands).collect(), declared, implied }
+    }
 }
 
 /// Writes the body of one function.
@@ -154,7 +207,11 @@ impl Writer {
         variable
     }
 
-    fn function(&mut self, function: &Function, program: &Program) {
+    fn function(
+        &mut self,
+        Interface { declared: function, implied, positions }: &Interface,
+        program: &Program,
+    ) {
         self.line("int error = 0;");
         self.line(&format!("{} workspace = 0;", self.driver.types[3]));
         let unused = ["module", "stream"].into_iter().chain(self.names.iter().map(String::as_str));
@@ -167,6 +224,14 @@ impl Writer {
                     self.names[position],
                     Status::InvalidSize as i32
                 ));
+            }
+        }
+        let declared = std::mem::take(&mut self.names);
+        self.names = positions.iter().map(|&position| declared[position].clone()).collect();
+        for (name, &size) in declared.iter().zip(implied) {
+            let size = self.value(&size.into());
+            if size != format!("(uint64_t){name}") {
+                self.line(&format!("if ((uint64_t){name} != {size}) return {};", Status::InvalidSize as i32));
             }
         }
         for (failed, status) in &program.failures {

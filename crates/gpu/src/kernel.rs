@@ -98,9 +98,14 @@ impl<'a> Kernel<'a> {
         let open = violations.into_iter().filter(|violation| violation.constant() != Some(0)).collect_vec();
         let holds = open.iter().all(|violation| self.is_hopeful && violation.constant().is_none());
         if holds {
-            self.assumptions.borrow_mut().extend(open);
+            self.require(open);
         }
         holds
+    }
+
+    /// Leaves the calls in which one of `violations` is not zero to another version.
+    pub fn require(&self, violations: impl IntoIterator<Item = Formula>) {
+        self.assumptions.borrow_mut().extend(violations);
     }
 
     /// The largest power of two, up to `limit`, that the kernel may take to divide an extent.

@@ -11,11 +11,13 @@ mod formula;
 mod header;
 mod int;
 mod kernel;
+mod launches;
 mod memory;
 mod output;
 mod plain;
 mod product;
 mod program;
+mod routine;
 mod steps;
 mod target;
 

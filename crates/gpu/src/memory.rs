@@ -49,6 +49,7 @@ impl<'a> Memory<'a> {
                 source,
                 layout: buffer.home.layout.clone(),
                 symbols: symbols.clone(),
+                row_multiple: 1,
             }
         };
         let arrays = buffers.iter().enumerate().map(array).collect();
@@ -89,6 +90,15 @@ impl<'a> Memory<'a> {
             self.arrays[buffer].source = Source::Memory(address.clone());
             places.push((bytes, address, last));
         }
+    }
+
+    /// Places a copy of a factor, which takes no memory in the calls where `is_wanted` is 0.
+    pub fn place_copy(&mut self, buffer: usize, is_wanted: Formula) {
+        let Array { ty, layout, row_multiple, .. } = &self.arrays[buffer];
+        let mut sizes = layout.axes.iter().map(|&(axis, _)| Formula::from(ty.shape[axis]));
+        let row = sizes.next().map(|size| size.div_ceil(*row_multiple) * *row_multiple);
+        let bytes = row.into_iter().chain(sizes).product::<Formula>() * ty.element.bytes();
+        self.arrays[buffer].source = Source::Memory(self.allocate(bytes * is_wanted));
     }
 
     fn parameter(&self, buffer: usize) -> &'a Parameter {

@@ -2,8 +2,11 @@
 
 use matforge_compile::{Format, generate_for, link_shared, naming_function};
 use matforge_ir::{Error, Function, Result};
+use matforge_llvm::inkwell::attributes::{Attribute, AttributeLoc};
 use matforge_llvm::inkwell::context::Context;
+use matforge_llvm::inkwell::module::Module;
 use matforge_llvm::inkwell::passes::PassBuilderOptions;
+use matforge_llvm::inkwell::targets::TargetMachine;
 use matforge_plan::FunctionReport;
 use matforge_wmma::{checked_object, fold_modifiers};
 
@@ -37,13 +40,7 @@ pub fn build_as(functions: &[Function], gpu: Gpu, format: Format) -> Result<Buil
     let define = |function| naming_function(function, || Ok(define((&module).into(), function, gpu)?.0));
     let programs = functions.iter().map(define).collect::<Result<_>>()?;
     module.verify().map_err(|message| Error::Internal(format!("invalid IR: {}", message.to_string())))?;
-    let options = PassBuilderOptions::create();
-    // The kernels are already unrolled and vectorised as they should be.
-    options.set_loop_vectorization(false);
-    options.set_loop_slp_vectorization(false);
-    module
-        .run_passes("default<O2>", &machine, options)
-        .map_err(|message| Error::Internal(message.to_string()))?;
+    optimise(&module, &machine)?;
     let mut object = vec![];
     if gpu.vendor() == Vendor::Amd {
         fold_modifiers((&module).into());
@@ -56,6 +53,19 @@ pub fn build_as(functions: &[Function], gpu: Gpu, format: Format) -> Result<Buil
         Format::Assembly | Format::Ir => generate_for(&module, &machine, format)?,
     };
     Ok(Built { ir, code, programs })
+}
+
+/// Runs LLVM's usual passes but for its vectorisers: the kernels already use vectors where a GPU gains from them.
+fn optimise(module: &Module, machine: &TargetMachine) -> Result<()> {
+    let kind = Attribute::get_named_enum_kind_id("noimplicitfloat");
+    let attribute = module.get_context().create_enum_attribute(kind, 0);
+    module.get_functions().for_each(|kernel| kernel.add_attribute(AttributeLoc::Function, attribute));
+    let outcome = module.run_passes("default<O2>", machine, PassBuilderOptions::create());
+    // The code generator may still join neighbouring loads.
+    for kernel in module.get_functions() {
+        kernel.remove_enum_attribute(AttributeLoc::Function, kind);
+    }
+    outcome.map_err(|message| Error::Internal(message.to_string()))
 }
 
 /// Says which kernels each function becomes.

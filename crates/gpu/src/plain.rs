@@ -13,9 +13,13 @@ use crate::int::Int;
 use crate::kernel::{Grid, Kernel, VECTOR_BYTES, WAVE};
 
 const THREADS: usize = 256;
+/// The threads of a transposition, along the result's rows and across them. The cache joins their narrow reads.
+const PATCH: [usize; 2] = [16, THREADS / 16];
 const MAX_THREADS: usize = 1024;
 /// A large GPU needs about this many threads to keep its memory busy.
 const ENOUGH_THREADS: usize = 1 << 17;
+/// What a run-time size is taken to be. Work is sent to a GPU because it is large.
+const TYPICAL_EXTENT: usize = 4096;
 /// A member of a team takes at least this many terms, to pay for combining the members' totals.
 const TERMS_PER_MEMBER: usize = 4;
 
@@ -32,9 +36,11 @@ impl Team {
         let alone = Self { size: 1, spacing: 1 };
         let Ok(sum) = stage.value.sums().exactly_one() else { return alone };
         let Some(&axis) = sum.axes.last().filter(|_| sum.freedom.reorder) else { return alone };
-        let outputs =
-            stage.extents[..stage.rank].iter().map(|extent| extent.expected()).fold(1, usize::saturating_mul);
-        let terms = stage.extents[axis].fixed().unwrap_or(if outputs < WAVE { usize::MAX } else { 1024 });
+        let outputs = stage.extents[..stage.rank]
+            .iter()
+            .map(|extent| extent.fixed().unwrap_or(TYPICAL_EXTENT))
+            .fold(1, usize::saturating_mul);
+        let terms = stage.extents[axis].fixed().unwrap_or(TYPICAL_EXTENT);
         let widest = sum
             .factors
             .iter()
@@ -51,6 +57,16 @@ impl Team {
     }
 }
 
+/// The axis along which a transposed operand has its neighbours, if it and the result's are long enough for patches.
+fn crossing_axis(stage: &Stage, arrays: &[Array]) -> Option<usize> {
+    let fastest = *arrays[stage.output].axes(&stage.written()).first()?;
+    let orders = stage.value.reads().map(|read| arrays[read.buffer].axes(read));
+    let crossing =
+        orders.filter(|axes| axes.contains(&fastest)).map(|axes| axes[0]).find(|&axis| axis != fastest)?;
+    let is_long = [fastest, crossing].iter().all(|&axis| stage.extents[axis].expected() >= WAVE);
+    (is_long && stage.value.sums().next().is_none()).then_some(crossing)
+}
+
 /// Builds the kernel of one stage.
 pub fn build(kernel: &Kernel, stage: &Stage) -> Grid {
     let (write, team) = (stage.written(), Team::of(stage, kernel.arrays));
@@ -65,17 +81,27 @@ pub fn build(kernel: &Kernel, stage: &Stage) -> Grid {
         _ => Run::ONE,
     };
     let count = |axis| Formula::from(stage.extents[axis]) / if axis == run.axis { run.length } else { 1 };
-    let axes = order.iter().map(|&axis| (axis, count(axis))).collect_vec();
-    let runs: Formula = axes.iter().map(|(_, count)| count.clone()).product();
+    // The threads of a group lie along the result's fastest axis, or else in a patch of that and of an operand's.
+    let patch = crossing_axis(stage, kernel.arrays)
+        .map_or(vec![], |axis| vec![(order[0], PATCH[0]), (axis, PATCH[1])]);
+    let side = |axis| patch.iter().find(|own| own.0 == axis).map_or(1, |own| own.1);
+    let axes = order.iter().map(|&axis| (axis, count(axis).div_ceil(side(axis)))).collect_vec();
+    let area: usize = patch.iter().map(|own| own.1).product();
+    let runs = axes.iter().map(|(_, count)| count.clone()).product::<Formula>() * area;
 
     let threads = THREADS.max(team.size * team.spacing);
     let (thread, per_group) = (kernel.thread(), threads / team.size);
     let member = thread / team.spacing % team.size;
     let own = thread / (team.spacing * team.size) * team.spacing + thread % team.spacing;
     let (number, end) = (kernel.group().wide() * per_group + own, kernel.computed(runs.clone()));
-    let mut point = vec![kernel.int(0); stage.extents.len()];
+    let (mut point, mut conditions) =
+        (vec![kernel.int(0); stage.extents.len()], vec![number.is_below(end), member.is_below(1)]);
     // Threads past the end repeat the last run, since a team's barriers need them.
-    kernel.locate(number.min(end - 1), &axes, &mut point);
+    kernel.locate(number.min(end - 1) / area, &axes, &mut point);
+    for (&(axis, side), within) in patch.iter().zip([thread % PATCH[0], thread / PATCH[0]]) {
+        point[axis] = point[axis] * side + within;
+        conditions.push(point[axis].is_below(kernel.computed(count(axis))));
+    }
     if run.length > 1 {
         point[run.axis] = point[run.axis] * run.length;
     }
@@ -83,7 +109,7 @@ pub fn build(kernel: &Kernel, stage: &Stage) -> Grid {
     let total = (team.size > 1)
         .then(|| stage.value.sums().next().map(|sum| thread_sums.in_team(sum, &point)))
         .flatten();
-    kernel.when(kernel.all([number.is_below(end), member.is_below(1)]), || {
+    kernel.when(kernel.all(conditions), || {
         kernel.store(&write, &point, run, thread_sums.evaluate(&stage.value, &point, run, total));
     });
     let bytes = stage.value.sums().next().filter(|_| team.size > 1).map_or(0, |sum| sum.element.bytes());

@@ -6,6 +6,7 @@ use matforge_loops::{Expr, Index, Stage};
 use crate::array::Array;
 use crate::batch::Batch;
 use crate::product::Product;
+use crate::routine::{self, MAX_SIDE};
 use crate::{Gpu, batch};
 
 /// The work of one kernel.
@@ -30,9 +31,12 @@ impl Step {
             }
             (Some(product), None) => Self::Product(product.into()),
             (None, Some(batch)) => Self::Batch(batch),
-            (None, None) if let Expr::Linear(linear) = &stage.value => {
+            (None, None)
+                if let Expr::Linear(linear) = &stage.value
+                    && !routine::fits(stage, linear) =>
+            {
                 let (routine, ty) = (linear.routine, &arrays[stage.output].ty);
-                let limit = "a thread holds matrices of a fixed size up to 16 by 16";
+                let limit = format!("a thread holds matrices of a fixed size up to {MAX_SIDE} by {MAX_SIDE}");
                 return Err(Error::Unsupported(format!("on a GPU, {routine} that gives {ty}: {limit}")));
             }
             (None, None) => Self::Plain(stage.clone()),

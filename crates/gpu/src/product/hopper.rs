@@ -1,4 +1,4 @@
-//! Large 16-bit products on Hopper.
+//! Large products on Hopper.
 //!
 //! A group stays on its multiprocessor and takes tile after tile. One thread has the copy engine fill a ring of
 //! stages in shared memory, while two warpgroups multiply them with `wgmma`. Each stage has a barrier that says it is
@@ -11,10 +11,10 @@ use matforge_loops::{Expr, Index};
 
 use super::Product;
 use super::tile::{Place, Tile};
-use crate::array::{Run, Source};
+use crate::array::{Array, Run, Source};
 use crate::int::Int;
 use crate::kernel::{Grid, Kernel, VECTOR_BYTES, WAVE};
-use crate::{Family, Formula, KernelArgument, Operator, TensorMap};
+use crate::{Family, Formula, Gpu, KernelArgument, Operator, TensorMap};
 
 const WARPGROUP: usize = 4 * WAVE;
 /// The warpgroups that multiply, and the rows that each takes.
@@ -22,9 +22,8 @@ const CONSUMERS: usize = 2;
 const ROWS: usize = 64;
 /// The swizzle works on lines of 128 bytes. So that is the depth of a step, and the width of a transposed block.
 const LINE_BYTES: usize = 128;
-const LINE: usize = LINE_BYTES / 2;
 /// The depth of one instruction.
-const DEPTH: usize = 16;
+const DEPTH_BYTES: usize = 32;
 /// What the ring may take, of the 227 KiB that a group can have.
 const RING_BYTES: usize = 192 << 10;
 const BARRIER_BYTES: usize = 8;
@@ -40,13 +39,14 @@ struct Factor {
     /// The axis of the stage along each axis of the map.
     axes: Vec<usize>,
     is_along_depth: bool,
+    /// What must be zero for the copy engine to take it.
+    obstacles: Vec<Formula>,
 }
 
 impl Factor {
-    /// Also returns what must be zero for the copy engine to take it.
-    fn of(kernel: &Kernel, product: &Product, side: usize, rows: usize) -> Option<(Self, Vec<Formula>)> {
+    fn of(product: &Product, side: usize, rows: usize, arrays: &[Array]) -> Option<Self> {
         let Expr::Read(read) = &product.sum.factors[side] else { return None };
-        let array = &kernel.arrays[read.buffer];
+        let (array, bytes) = (&arrays[read.buffer], product.unit.factors()[side].bytes());
         let Source::Memory(address) = &array.source else { return None };
         let (terms, own) = (array.terms(read), [product.depth, product.sides[side]]);
         let (moving, still): (Vec<_>, Vec<_>) = terms.iter().partition(|(index, _)| index.axis.is_some());
@@ -59,12 +59,14 @@ impl Factor {
         {
             return None;
         }
-        let fastest = Some(axes[0]).filter(|axis| own.contains(axis))?;
-        let mut obstacles = kernel.obstacles(read, Run { axis: fastest, length: VECTOR_BYTES / 2 }, true)?;
+        let fastest =
+            Some(axes[0]).filter(|&axis| axis == own[0] || axis == own[1] && product.unit.can_transpose())?;
+        let mut obstacles =
+            array.obstacles(read, Run { axis: fastest, length: VECTOR_BYTES / bytes }, true)?;
         let start: Formula =
             moving.iter().chain(&still).map(|(index, stride)| stride.clone() * index.start).sum();
         let mut strides =
-            moving.iter().map(|(index, stride)| stride.clone() * (2 * index.step as usize)).collect_vec();
+            moving.iter().map(|(index, stride)| stride.clone() * (bytes * index.step as usize)).collect_vec();
         // A tile spans the first two axes of the map.
         let second = axes.iter().rposition(|axis| own.contains(axis))?;
         axes.swap(1, second);
@@ -74,51 +76,60 @@ impl Factor {
         obstacles.extend(terms.iter().flat_map(|(_, stride)| [stride.is_zero(), stride.clone() / (1 << 32)]));
         let is_along_depth = fastest == product.depth;
         let mut tile = vec![1; axes.len()];
-        tile[..2].copy_from_slice(&[LINE, if is_along_depth { rows } else { LINE }]);
+        tile[..2]
+            .copy_from_slice(&[LINE_BYTES / bytes, if is_along_depth { rows } else { LINE_BYTES / bytes }]);
         let map = TensorMap {
-            address: address.clone() + start * 2,
-            element_bytes: 2,
+            address: address.clone() + start * bytes,
+            element_bytes: bytes,
             sizes,
             strides: strides.split_off(1),
             tile,
         };
-        Some((Self { map, axes, is_along_depth }, obstacles))
+        let is_possible = obstacles.iter().all(|obstacle| obstacle.constant().is_none_or(|value| value == 0));
+        is_possible.then_some(Self { map, axes, is_along_depth, obstacles })
     }
 
-    /// The "matrix descriptor" of the PTX ISA, for the tile at `start` in shared memory, from a row and a depth.
+    /// The "matrix descriptor" of the PTX ISA, for the tile at `start` in shared memory, from a row and a depth in bytes.
     fn descriptor(&self, start: Int, row: Int, depth: usize) -> Value {
         const SWIZZLE_128: usize = 1 << 62;
-        let further = depth * if self.is_along_depth { 2 } else { LINE_BYTES };
+        let line = LINE_BYTES / self.map.element_bytes;
+        let further = if self.is_along_depth { depth } else { depth * line };
         // The distance to the next transposed block, and to the next eight lines.
-        let (leading, stride) = (LINE * LINE_BYTES, 8 * LINE_BYTES);
+        let (leading, stride) = (line * LINE_BYTES, 8 * LINE_BYTES);
         let address = (start + row * LINE_BYTES) / 16 + further / 16;
         (address.wide() + (SWIZZLE_128 | (stride / 16) << 32 | (leading / 16) << 16)).value
     }
 }
 
-/// Builds the kernel, if the product suits it.
-pub fn build(kernel: &Kernel, product: &Product) -> Option<Grid> {
-    let is_large = [0, 1].iter().all(|&side| product.extent(side).expected() >= 2 * ROWS);
-    let is_half =
-        product.is_on_matrix_unit() && matches!(product.unit.factors()[0], Element::F16 | Element::BF16);
-    if kernel.gpu.family != Family::Hopper || !is_large || !is_half || product.sum.axes.len() != 1 {
-        return None;
-    }
+/// Whether the instructions have the product's types, and its tiles would not be mostly empty.
+pub fn suits(product: &Product, gpu: Gpu) -> bool {
+    let is_large = (0..2).all(|side| product.extent(side).expected() >= 2 * ROWS);
+    gpu.family == Family::Hopper && is_large && product.is_on_matrix_unit() && product.sum.axes.len() == 1
+}
+
+/// Whether the copy engine can take a factor as it is, in some call.
+pub fn could_fetch(product: &Product, side: usize, arrays: &[Array]) -> bool {
+    Factor::of(product, side, ROWS, arrays).is_some()
+}
+
+/// Builds the kernel of a product that [suits] it, and whose factors the copy engine [could fetch](could_fetch).
+pub fn build(kernel: &Kernel, product: &Product) -> Grid {
     let wide = [CONSUMERS * ROWS, 256];
     let is_enough = product.tiles(wide).constant().is_none_or(|tiles| 4 * tiles >= 3 * TYPICAL_PROCESSORS);
     let size = if is_enough && product.extent(1).expected() > 128 { wide } else { [wide[0], 128] };
-    let [first, second] = [0, 1].map(|side| Factor::of(kernel, product, side, size[side]));
-    let (first, second) = (first?, second?);
+    let factors =
+        [0, 1].map(|side| Factor::of(product, side, size[side], kernel.arrays).expect("it could be fetched"));
     let tiles = product.tiles(size);
-    if !kernel.assume(first.1.into_iter().chain(second.1).chain([tiles.clone() / (1 << 27)])) {
-        return None;
-    }
+    // Tiles are numbered in 32 bits.
+    kernel.require(
+        factors.iter().flat_map(|factor| factor.obstacles.clone()).chain([tiles.clone() / (1 << 27)]),
+    );
     let groups = tiles.clone().apply(Operator::Min, Formula::Processors);
     let ring = Ring {
         kernel,
         product,
         size,
-        factors: [first.0, second.0],
+        factors,
         stages: RING_BYTES / ((size[0] + size[1]) * LINE_BYTES),
         tiles: [kernel.group(), kernel.computed(tiles).narrow(), kernel.computed(groups.clone()).narrow()],
     };
@@ -126,12 +137,12 @@ pub fn build(kernel: &Kernel, product: &Product) -> Option<Grid> {
     kernel.barrier();
     let is_consumer = kernel.thread().is_below(CONSUMERS * WARPGROUP);
     kernel.either(is_consumer, || ring.consume(), || ring.produce());
-    Some(Grid {
+    Grid {
         groups,
         threads: (CONSUMERS + 1) * WARPGROUP,
         shared_bytes: ring.stages * (ring.stage_bytes() + 2 * BARRIER_BYTES),
         summary: format!("{}x{} tiles on wgmma, in {} stages", size[0], size[1], ring.stages),
-    })
+    }
 }
 
 struct Ring<'k> {
@@ -154,6 +165,11 @@ struct Cursor<'k> {
 impl<'k> Ring<'k> {
     fn stage_bytes(&self) -> usize {
         (self.size[0] + self.size[1]) * LINE_BYTES
+    }
+
+    /// The terms of one step.
+    fn depth(&self) -> usize {
+        LINE_BYTES / self.product.unit.factors()[0].bytes()
     }
 
     /// The number that instructions take for a place in shared memory.
@@ -230,7 +246,7 @@ impl<'k> Ring<'k> {
         let (kernel, depth): (_, Extent) = (self.kernel, self.product.stage.extents[self.product.depth]);
         let steps = [
             self.kernel.word(0),
-            kernel.computed(Formula::from(depth).div_ceil(LINE)).narrow(),
+            kernel.computed(Formula::from(depth).div_ceil(self.depth())).narrow(),
             self.kernel.word(1),
         ];
         let carried = [&[first.stage.value, first.parity.value], values].concat();
@@ -275,7 +291,7 @@ impl<'k> Ring<'k> {
         );
         for row in (0..self.size[side]).step_by(factor.map.tile[1]) {
             let position = |&axis: &usize| match axis {
-                _ if axis == self.product.depth => step * LINE,
+                _ if axis == self.product.depth => step * self.depth(),
                 _ => tile.origin[axis].narrow() + if axis == self.product.sides[side] { row } else { 0 },
             };
             let ends = [self.start(stage, side) + row * LINE_BYTES, kernel.wrap(map), self.full(stage)];
@@ -302,7 +318,7 @@ impl<'k> Ring<'k> {
             });
         };
         self.for_each_tile(|tile, first| {
-            let zeros = vec![kernel.splat(Element::F32, 0, 1); self.size[1] / 2];
+            let zeros = vec![kernel.splat(self.product.unit.accumulator(), 0, 1); self.size[1] / 2];
             let (next, sums) = self.for_each_step(first, &zeros, |step, Cursor { stage, parity }, sums| {
                 self.wait(self.full(stage), parity);
                 let sums = self.multiply(stage, sums);
@@ -322,7 +338,9 @@ impl<'k> Ring<'k> {
     /// An instruction that changes the sums in their registers. They are its first operands, and the descriptors follow.
     fn with_sums(&self, text: &str, sums: &[Value], descriptors: &[Value]) -> Vec<Value> {
         let builder = &self.kernel.builder;
-        let outputs = sums.iter().map(|_| "=f".to_owned());
+        let outputs = sums
+            .iter()
+            .map(|_| if self.product.unit.accumulator().is_float() { "=f" } else { "=r" }.to_owned());
         let inputs =
             descriptors.iter().map(|_| "l".to_owned()).chain((0..sums.len()).map(|tied| tied.to_string()));
         let constraints = outputs.chain(inputs).chain(["~{memory}".to_owned()]).join(",");
@@ -332,17 +350,23 @@ impl<'k> Ring<'k> {
     }
 
     fn multiply(&self, stage: Int<'k>, sums: &[Value]) -> Vec<Value> {
-        let (element, count) = (self.product.unit.factors()[0], sums.len());
+        let (factors, count) = (self.product.unit.factors(), sums.len());
+        let (types, options) = if factors[0].is_float() {
+            let transposed = self.factors.iter().map(|factor| u8::from(!factor.is_along_depth)).join(", ");
+            (format!("k16.f32.{0}.{0}", factors[0]), format!("1, 1, 1, {transposed}"))
+        } else {
+            let [a, b] = factors.map(|element| if let Element::Int(_) = element { "s8" } else { "u8" });
+            (format!("k32.s32.{a}.{b}"), "1".to_owned())
+        };
         let text = format!(
-            "wgmma.mma_async.sync.aligned.m64n{}k16.f32.{element}.{element} {{{}}}, ${count}, ${}, 1, 1, 1, {};",
+            "wgmma.mma_async.sync.aligned.m64n{}{types} {{{}}}, ${count}, ${}, {options};",
             self.size[1],
             (0..count).map(|sum| format!("${sum}")).join(", "),
             count + 1,
-            self.factors.iter().map(|factor| u8::from(!factor.is_along_depth)).join(", ")
         );
         let rows = [self.kernel.thread() / WARPGROUP * ROWS, self.kernel.word(0)];
         let mut sums = self.with_sums("wgmma.fence.sync.aligned;", sums, &[]);
-        for depth in (0..LINE).step_by(DEPTH) {
+        for depth in (0..LINE_BYTES).step_by(DEPTH_BYTES) {
             let descriptors =
                 [0, 1].map(|side| self.factors[side].descriptor(self.start(stage, side), rows[side], depth));
             sums = self.with_sums(&text, &sums, &descriptors);

@@ -2,11 +2,14 @@
 //! factors, which pass through shared memory. Only the [`units`] know a vendor's instructions.
 
 mod hopper;
+mod packing;
 mod pipeline;
 mod shared;
 mod staging;
 mod tile;
 mod units;
+
+use std::rc::Rc;
 
 use itertools::Itertools;
 use matforge_ir::{Element, Extent, Op};
@@ -22,6 +25,7 @@ use units::Unit;
 const MIN_SCALAR_EXTENT: usize = 16;
 
 /// `finish(seed ± Σ factors[0] * factors[1])`.
+#[derive(Clone)]
 pub struct Product {
     /// The stage, whose value is the work after the sum.
     pub stage: Stage,
@@ -31,7 +35,7 @@ pub struct Product {
     sides: [usize; 2],
     /// The summed axis that tiles are cut along.
     depth: usize,
-    unit: Box<dyn Unit>,
+    unit: Rc<dyn Unit>,
 }
 
 impl Product {
@@ -94,7 +98,16 @@ impl Product {
     }
 
     pub fn build(&self, kernel: &Kernel) -> Grid {
-        hopper::build(kernel, self).unwrap_or_else(|| pipeline::build(kernel, self))
+        pipeline::build(kernel, self)
+    }
+
+    /// Whether some call could run on Hopper's `wgmma`.
+    pub fn can_use_wgmma(&self, arrays: &[Array], gpu: Gpu) -> bool {
+        hopper::suits(self, gpu) && (0..2).all(|side| hopper::could_fetch(self, side, arrays))
+    }
+
+    pub fn build_for_wgmma(&self, kernel: &Kernel) -> Grid {
+        hopper::build(kernel, self)
     }
 }
 

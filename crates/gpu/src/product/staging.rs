@@ -8,7 +8,7 @@ use matforge_loops::{Expr, Read};
 use super::Product;
 use super::shared::{DEPTH_BYTES, SharedTile, Spot};
 use super::tile::Tile;
-use crate::array::{Run, Source};
+use crate::array::{Array, Run, Source};
 use crate::int::Int;
 use crate::kernel::{Kernel, VECTOR_BYTES};
 use crate::{Formula, Vendor};
@@ -46,12 +46,17 @@ struct Site<'k> {
     is_inside: Option<Value>,
 }
 
-/// The elements of a factor that are loaded together: neighbours in memory, as far as possible.
-pub fn run_of(kernel: &Kernel, product: &Product, side: usize) -> Run {
-    let moves = |read: &Read| kernel.arrays[read.buffer].axes(read);
+/// Of a factor's two axes, that along which it has neighbours in memory, as far as it has any.
+pub fn fastest_axis(product: &Product, side: usize, arrays: &[Array]) -> usize {
+    let moves = |read: &Read| arrays[read.buffer].axes(read);
     let order = product.sum.factors[side].reads().map(moves).max_by_key(Vec::len).unwrap_or_default();
     let axes = [product.depth, product.sides[side]];
-    let axis = order.into_iter().find(|axis| axes.contains(axis)).unwrap_or(product.depth);
+    order.into_iter().find(|axis| axes.contains(axis)).unwrap_or(product.depth)
+}
+
+/// The elements of a factor that are loaded together.
+pub fn run_of(kernel: &Kernel, product: &Product, side: usize) -> Run {
+    let axis = fastest_axis(product, side, kernel.arrays);
     let length = VECTOR_BYTES / product.unit.factors()[side].bytes();
     Run { axis, length: kernel.granule(product.stage.extents[axis], length) }
 }
@@ -83,7 +88,7 @@ impl<'k> Staging<'k> {
             is_nvidia
                 && transposed.is_none()
                 && run.length == length
-                && kernel.obstacles(read, run, true).is_some_and(|all| kernel.assume(all))
+                && kernel.arrays[read.buffer].obstacles(read, run, true).is_some_and(|all| kernel.assume(all))
         };
         let copied = if let Expr::Read(read) = factor { Some(read).filter(is_copyable) } else { None };
         Self { tile, side, factor, shared, run, chunks: (0..count).map(chunk).collect(), transposed, copied }

@@ -90,6 +90,7 @@ impl<'k> Tile<'k> {
     }
 
     /// The runs that make up `length` neighbours from a place: where each is, and whether it is in the result.
+    /// One that is not may read an addend while another thread updates it in place, but its value is never stored.
     fn runs(&self, place: Place<'k>, length: usize) -> (Run, Vec<(Vec<Int<'k>>, Value)>) {
         let [rows, columns] = self.product.sides;
         let run = Run { axis: columns, length: self.kernel.granule(self.product.extent(1), length) };

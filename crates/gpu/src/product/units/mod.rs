@@ -4,6 +4,8 @@ mod amd;
 mod nvidia;
 mod scalar;
 
+use std::rc::Rc;
+
 use matforge_ir::Element;
 use matforge_llvm::Value;
 
@@ -68,7 +70,7 @@ pub trait Unit {
 
 /// The matrix instruction for factors of these types and a sum of that type, if there is one.
 /// It may add in a wider type: floats are then rounded once, and integers wrap the same.
-pub fn matrix_unit(gpu: Gpu, factors: [Element; 2], sum: Element) -> Option<Box<dyn Unit>> {
+pub fn matrix_unit(gpu: Gpu, factors: [Element; 2], sum: Element) -> Option<Rc<dyn Unit>> {
     use Element::{BF16, F8E4M3, F8E5M2, F16, F32, Int, UInt};
     let is_byte_float = |element: &Element| matches!(element, F8E4M3 | F8E5M2);
     let has_byte_floats = gpu.family == Family::Rdna4 && factors.iter().all(is_byte_float);
@@ -82,12 +84,12 @@ pub fn matrix_unit(gpu: Gpu, factors: [Element; 2], sum: Element) -> Option<Box<
         _ => return None,
     };
     Some(match gpu.vendor() {
-        Vendor::Amd => Box::new(amd::Wmma { family: gpu.family, factors, accumulator }),
-        Vendor::Nvidia => Box::new(nvidia::Mma { factors }),
+        Vendor::Amd => Rc::new(amd::Wmma { family: gpu.family, factors, accumulator }),
+        Vendor::Nvidia => Rc::new(nvidia::Mma { factors }),
     })
 }
 
 /// Ordinary multiplications of one type.
-pub fn scalar_unit(element: Element) -> Option<Box<dyn Unit>> {
-    (element.bytes() >= 2).then(|| Box::new(scalar::Multiply { element }) as _)
+pub fn scalar_unit(element: Element) -> Option<Rc<dyn Unit>> {
+    (element.bytes() >= 2).then(|| Rc::new(scalar::Multiply { element }) as _)
 }
