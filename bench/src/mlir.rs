@@ -13,15 +13,16 @@ use crate::toolchain::{Toolchain, output_of};
 use crate::workload::Element;
 
 /// Each kind, its indices, and a small and a medium size of each of its loops, in the order of the alphabet.
-const CASES: [(&str, &str, [&[usize]; 2]); 8] = [
-    ("row-major matmul", "mk,kn->mn", [&[13, 10, 12], &[96, 72, 80]]),
-    ("column-major matmul", "km,nk->nm", [&[13, 10, 12], &[96, 72, 80]]),
-    ("row-major batch matmul", "bmk,bkn->bmn", [&[4, 11, 6, 9], &[8, 40, 36, 48]]),
-    ("vecmat", "k,kn->n", [&[24, 20], &[160, 144]]),
-    ("batch vecmat", "bk,bkn->bn", [&[4, 18, 14], &[8, 72, 64]]),
-    ("matvec", "mk,k->m", [&[24, 20], &[160, 144]]),
-    ("batch matvec", "bmk,bk->bm", [&[4, 18, 14], &[8, 72, 64]]),
-    ("general", "akbl,lkc->bac", [&[3, 5, 12, 4, 3], &[8, 10, 48, 12, 9]]),
+const CASES: [(&str, &str, &[&[usize]]); 8] = [
+    ("row-major matmul", "mk,kn->mn", &[&[13, 10, 12], &[96, 72, 80]]),
+    ("column-major matmul", "km,nk->nm", &[&[13, 10, 12], &[96, 72, 80]]),
+    ("row-major batch matmul", "bmk,bkn->bmn", &[&[4, 11, 6, 9], &[8, 40, 36, 48]]),
+    // At the first of these sizes LLVM unrolls and vectorises MLIR's loops by itself.
+    ("vecmat", "k,kn->n", &[&[24, 20], &[40, 36], &[160, 144]]),
+    ("batch vecmat", "bk,bkn->bn", &[&[4, 18, 14], &[8, 72, 64]]),
+    ("matvec", "mk,k->m", &[&[24, 20], &[160, 144]]),
+    ("batch matvec", "bmk,bk->bm", &[&[4, 18, 14], &[8, 72, 64]]),
+    ("general", "akbl,lkc->bac", &[&[3, 5, 12, 4, 3], &[8, 10, 48, 12, 9]]),
 ];
 
 /// One product of f32 arrays.
@@ -40,7 +41,7 @@ pub fn measure(toolchain: &Toolchain, selects: impl Fn(&str) -> bool) -> Result<
     let mut table = Table::new("In nanoseconds a call:", &headings, CASES.iter().map(|(kind, ..)| *kind));
     let (mut speedups, mut shares) = (vec![], vec![]);
     for (kind, indices, sizes) in CASES.into_iter().filter(|(kind, ..)| selects(kind)) {
-        for case in sizes.map(|sizes| Case::new(indices, sizes)) {
+        for case in sizes.iter().map(|sizes| Case::new(indices, sizes)) {
             let times = case.times(toolchain, &harness).with_context(|| format!("in `{kind}`"))?;
             let (speedup, share) = (times[0] / times[2], times[1] / times[3]);
             let mut cells =

@@ -1,58 +1,63 @@
 //! The size of an axis: a number, times any run-time sizes.
 //!
-//! The graph has no products of sizes, so an axis that collapses `?x6` stays two axes there.
+//! The graph has no products of sizes, so an axis that collapses `?x?` stays two axes there.
 
 use std::fmt;
 
 use itertools::Itertools;
-use matforge_ir::Extent;
+use matforge_ir::{Extent, Linear};
 
 use crate::stop::{Result, Stop, invalid, unsupported};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Size {
-    /// In ascending order.
-    pub symbols: Vec<usize>,
+    /// Run-time sizes that no number is known to divide, in ascending order.
+    pub unknowns: Vec<Extent>,
     pub factor: usize,
 }
 
 impl From<usize> for Size {
     fn from(factor: usize) -> Self {
-        Self { symbols: vec![], factor }
+        Self { unknowns: vec![], factor }
     }
 }
 
-/// The only formulas that the importer makes are multiples of one size.
 impl From<Extent> for Size {
     fn from(extent: Extent) -> Self {
-        match extent {
-            Extent::Fixed(size) => size.into(),
-            _ => Self { symbols: extent.symbols().collect(), factor: extent.factors().0 },
-        }
+        let (factor, rest) = extent.factors();
+        Self { unknowns: rest.into_iter().collect(), factor }
     }
 }
 
 impl Size {
     pub fn fixed(&self) -> Option<usize> {
-        self.symbols.is_empty().then_some(self.factor)
+        self.unknowns.is_empty().then_some(self.factor)
     }
 
     /// The value, where an operation needs it when compiling.
     pub fn known(&self) -> Result<usize> {
-        self.fixed().ok_or_else(|| unsupported("it needs a static size on an axis whose size is dynamic"))
+        self.fixed().ok_or_else(|| unsupported("it needs a static size where the size is dynamic"))
     }
 
     /// The axes that stand for it in the graph.
     pub fn extents(&self) -> impl Iterator<Item = Extent> {
-        let factor = (self.factor != 1 || self.symbols.is_empty()).then_some(Extent::Fixed(self.factor));
-        self.symbols.iter().map(|&number| Extent::Symbol(number)).chain(factor)
+        let factor = (self.factor != 1 || self.unknowns.is_empty()).then_some(Extent::Fixed(self.factor));
+        self.unknowns.iter().copied().chain(factor)
     }
 
-    /// One axis that stands for it, unless it multiplies run-time sizes.
-    pub fn extent(&self) -> Option<Extent> {
-        match self.symbols[..] {
-            [] => Some(Extent::Fixed(self.factor)),
-            [number] => Extent::Symbol(number).linear().times(self.factor.try_into().ok()?)?.extent(),
+    /// One axis that stands for it.
+    pub fn extent(&self) -> Result<Extent> {
+        let extent = self.linear().and_then(|form| form.extent());
+        extent.ok_or_else(|| {
+            unsupported(format!("the size {self} is too intricate to be that of one axis here"))
+        })
+    }
+
+    pub fn linear(&self) -> Option<Linear> {
+        let factor = i64::try_from(self.factor).ok()?;
+        match self.unknowns[..] {
+            [] => Some(factor.into()),
+            [unknown] => unknown.linear().times(factor),
             _ => None,
         }
     }
@@ -60,25 +65,24 @@ impl Size {
     pub fn product<'a>(sizes: impl IntoIterator<Item = &'a Self>) -> Self {
         sizes.into_iter().fold(1.into(), |product: Self, size| {
             let factor = product.factor.saturating_mul(size.factor);
-            let symbols =
-                product.symbols.iter().merge(&size.symbols).copied().filter(|_| factor != 0).collect();
-            Self { symbols, factor }
+            let unknowns = product.unknowns.iter().merge(&size.unknowns).copied().filter(|_| factor != 0);
+            Self { unknowns: unknowns.collect(), factor }
         })
     }
 
     /// The quotient, if it is exact whatever the run-time sizes are.
     pub fn divided_by(&self, divisor: &Self) -> Option<Self> {
-        let [own, left] = self.without_common_symbols(divisor);
-        let is_exact = left.symbols.is_empty() && own.factor.checked_rem(divisor.factor) == Some(0);
+        let [own, left] = self.without_common_unknowns(divisor);
+        let is_exact = left.unknowns.is_empty() && own.factor.checked_rem(divisor.factor) == Some(0);
         is_exact.then(|| Self { factor: own.factor / divisor.factor, ..own })
     }
 
-    fn without_common_symbols(&self, other: &Self) -> [Self; 2] {
-        let merged =
-            self.symbols.iter().merge_join_by(&other.symbols, Ord::cmp).filter(|pair| !pair.is_both());
-        let (own, others): (Vec<_>, Vec<_>) = merged.map(|pair| pair.left_and_right()).unzip();
-        [(own, self.factor), (others, other.factor)].map(|(symbols, factor)| Self {
-            symbols: symbols.into_iter().flatten().copied().collect(),
+    fn without_common_unknowns(&self, other: &Self) -> [Self; 2] {
+        let merged = self.unknowns.iter().merge_join_by(&other.unknowns, Ord::cmp);
+        let (own, others): (Vec<_>, Vec<_>) =
+            merged.filter(|pair| !pair.is_both()).map(|pair| pair.left_and_right()).unzip();
+        [(own, self.factor), (others, other.factor)].map(|(unknowns, factor)| Self {
+            unknowns: unknowns.into_iter().flatten().copied().collect(),
             factor,
         })
     }
@@ -88,20 +92,31 @@ impl Size {
         if self == other {
             return Ok(());
         }
-        let [a, b] = self.without_common_symbols(other);
-        let (a, b) = if a.symbols.len() < b.symbols.len() { (b, a) } else { (a, b) };
-        let quotient = b.divided_by(&a.factor.into());
-        Err(match (&a.symbols[..], &b.symbols[..], quotient) {
-            (&[own], [], Some(quotient)) => Stop::Equal(own, Extent::Fixed(quotient.factor)),
-            (&[own], &[other], _) if a.factor == b.factor => Stop::Equal(own, Extent::Symbol(other)),
-            ([] | [_], [], _) => invalid(format!("the sizes {self} and {other} must be equal")),
-            _ => unsupported(format!("it equates products of dynamic sizes: {self} and {other}")),
-        })
+        let [a, b] = self.without_common_unknowns(other);
+        let difference =
+            a.linear().zip(b.linear()).and_then(|(a, b)| a.minus(&b)).filter(|own| own.divisor == 1);
+        let solved = |difference: &Linear, (&number, &factor): (&usize, &i64)| {
+            let rest =
+                Extent::Symbol(number).linear().times(factor)?.minus(difference)?.times(factor.signum())?;
+            let is_exact = rest.terms.values().chain([&rest.constant]).all(|own| own % factor == 0);
+            let value = rest.over(factor.abs()).filter(|value| is_exact && value.is_never_negative())?;
+            Some(Stop::Equal(number, value.extent()?))
+        };
+        let solution =
+            difference.as_ref().and_then(|own| own.terms.iter().rev().find_map(|term| solved(own, term)));
+        Err(solution.unwrap_or_else(|| match difference {
+            Some(difference) if difference.terms.len() < 2 => {
+                invalid(format!("the sizes {self} and {other} must be equal"))
+            }
+            _ => unsupported(format!("it needs the dynamic sizes {self} and {other} to be equal")),
+        }))
     }
 }
 
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.extents().format(" * "))
+        let factor =
+            |own: Extent| if let Extent::Computed(_) = own { format!("({own})") } else { own.to_string() };
+        write!(f, "{}", self.extents().map(factor).format(" * "))
     }
 }

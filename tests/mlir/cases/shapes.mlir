@@ -121,6 +121,37 @@ func.func @scaled_by_size(%x: tensor<2x?x3xf32>) -> tensor<?xf32> {
   return %1 : tensor<?xf32>
 }
 
+// sizes: 9, 7, 6
+// arg2: 4
+func.func @dynamic_slices(%a: memref<?x?xf32>, %b: memref<?x3xf32>, %at: index) {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %rows = memref.dim %b, %c0 : memref<?x3xf32>
+  %fewer = arith.subi %rows, %c2 : index
+  %left = memref.subview %a[1, 0] [%fewer, 2] [2, 3] : memref<?x?xf32> to memref<?x2xf32, strided<[?, 3], offset: ?>>
+  %right = memref.subview %a[%at, %at] [2, 3] [1, 1] : memref<?x?xf32> to memref<2x3xf32, strided<[?, 1], offset: ?>>
+  %part = memref.subview %b[1, 0] [%fewer, 3] [1, 1] : memref<?x3xf32> to memref<?x3xf32, strided<[3, 1], offset: 3>>
+  linalg.matmul ins(%left, %right : memref<?x2xf32, strided<[?, 3], offset: ?>>, memref<2x3xf32, strided<[?, 1], offset: ?>>)
+      outs(%part : memref<?x3xf32, strided<[3, 1], offset: 3>>)
+  %x = memref.load %b[%at, %c2] : memref<?x3xf32>
+  memref.store %x, %a[%c2, %at] : memref<?x?xf32>
+  return
+}
+
+// The size of the last argument is a formula in those of the others.
+// sizes: 2, 3, 8, 8
+// numpy: np.pad(np.concatenate([arg0, arg1]), [(1, 2), (0, 0)], constant_values=7) + arg2
+func.func @dynamic_joins(%a: tensor<?x4xi32>, %b: tensor<?x4xi32>, %c: tensor<?x4xi32>) -> tensor<?x4xi32> {
+  %seven = arith.constant 7 : i32
+  %0 = tensor.concat dim(0) %a, %b : (tensor<?x4xi32>, tensor<?x4xi32>) -> tensor<?x4xi32>
+  %1 = tensor.pad %0 low[1, 0] high[2, 0] {
+  ^bb0(%i: index, %j: index):
+    tensor.yield %seven : i32
+  } : tensor<?x4xi32> to tensor<?x4xi32>
+  %2 = arith.addi %1, %c : tensor<?x4xi32>
+  return %2 : tensor<?x4xi32>
+}
+
 {-#
   dialect_resources: {
     builtin: {

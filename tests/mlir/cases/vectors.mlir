@@ -139,3 +139,35 @@ func.func @rearranged(%a: memref<4x6xi32>, %x: i32) -> (i32, i8) {
   %byte = arith.trunci %total : i32 to i8
   return %least, %byte : i32, i8
 }
+
+// As MLIR's vectoriser writes a product of small dynamic sizes.
+// sizes: 3, 5, 5, 6, 3, 6
+func.func @masked_dynamic(%a: memref<?x?xf32>, %b: memref<?x?xf32>, %c: memref<?x?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %pad = arith.constant 0.0 : f32
+  %m = memref.dim %a, %c0 : memref<?x?xf32>
+  %k = memref.dim %a, %c1 : memref<?x?xf32>
+  %n = memref.dim %b, %c1 : memref<?x?xf32>
+  %mk = vector.create_mask %m, %k : vector<4x8xi1>
+  %mn = vector.create_mask %m, %n : vector<4x8xi1>
+  %all = vector.create_mask %m, %n, %k : vector<4x8x8xi1>
+  %0 = vector.mask %mk { vector.transfer_read %a[%c0, %c0], %pad : memref<?x?xf32>, vector<4x8xf32> } : vector<4x8xi1> -> vector<4x8xf32>
+  %1 = vector.transfer_read %b[%c0, %c0], %pad : memref<?x?xf32>, vector<8x8xf32>
+  %2 = vector.transfer_read %c[%c0, %c0], %pad, %mn : memref<?x?xf32>, vector<4x8xf32>
+  %3 = vector.mask %all {
+    vector.contract {indexing_maps = #matmul, iterator_types = #loops} %0, %1, %2 : vector<4x8xf32>, vector<8x8xf32> into vector<4x8xf32>
+  } : vector<4x8x8xi1> -> vector<4x8xf32>
+  vector.mask %mn { vector.transfer_write %3, %c[%c0, %c0] : vector<4x8xf32>, memref<?x?xf32> } : vector<4x8xi1>
+  return
+}
+
+// arg2: 6
+func.func @moving_window(%a: memref<9xf32>, %b: memref<2x8xf32>, %at: index) {
+  %c1 = arith.constant 1 : index
+  %pad = arith.constant 5.0 : f32
+  %0 = vector.transfer_read %a[%at], %pad : memref<9xf32>, vector<4xf32>
+  vector.transfer_write %0, %b[%c1, %at] : vector<4xf32>, memref<2x8xf32>
+  vector.transfer_write %0, %a[%c1] : vector<4xf32>, memref<9xf32>
+  return
+}

@@ -3,14 +3,12 @@
 use itertools::Itertools;
 use matforge_array::limits;
 use matforge_ir::{
-    Container, Declared, Error, Extent, Freedom, Function, Graph, MlirInterface, Order, Parameter, Stride,
-    Type,
+    Container, Declared, Error, Extent, Freedom, Function, MlirInterface, Order, Parameter, Stride, Type,
 };
 
 use super::{Importer, Symbols, not_handled};
-use crate::size::Size;
 use crate::stop::{Result, Stop, unsupported};
-use crate::tensors::{Builder, Tensor};
+use crate::tensors::Builder;
 use crate::text::{Form, Operation, Shaped};
 
 /// Declarations that do nothing until an operation names them.
@@ -46,7 +44,7 @@ fn function<'a>(
     let (mut unknowns, mut steps) = ((0..count).map(Extent::Symbol).collect_vec(), 0);
     loop {
         let mut importer = Importer {
-            builder: Builder { graph: Graph::default(), freedom },
+            builder: Builder::new(freedom),
             symbols,
             values: Default::default(),
             buffers: vec![],
@@ -54,17 +52,22 @@ fn function<'a>(
             steps: steps + arguments.len(),
             depth: 0,
         };
-        let (number, other) = match importer.function(operation, &arguments, &results, &unknowns) {
-            Err(Stop::Equal(number, other)) => (Extent::Symbol(number), other),
+        let (solved, value) = match importer.function(operation, &arguments, &results, &unknowns) {
+            Err(Stop::Equal(number, value)) => (number, value),
             outcome => return outcome,
         };
         steps = importer.steps;
-        let merged = unknowns.iter().map(|&own| if own == number { other } else { own }).collect_vec();
-        let left = merged.iter().filter(|own| own.fixed().is_none()).unique().collect_vec();
-        let renumbered =
-            |own: &Extent| left.iter().position(|&other| other == own).map_or(*own, Extent::Symbol);
-        unknowns = merged.iter().map(renumbered).collect();
+        unknowns = substitute(&unknowns, |own| if own == solved { value } else { Extent::Symbol(own) })?;
+        let left = unknowns.iter().filter(|own| matches!(own, Extent::Symbol(_))).unique().collect_vec();
+        let position = |own| left.iter().position(|other| **other == Extent::Symbol(own));
+        unknowns =
+            substitute(&unknowns, |own| Extent::Symbol(position(own).expect("it is the size of an axis")))?;
     }
+}
+
+fn substitute(sizes: &[Extent], value: impl Fn(usize) -> Extent) -> Result<Vec<Extent>> {
+    let sizes = sizes.iter().map(|size| size.linear().substitute(&value)?.extent());
+    sizes.collect::<Option<_>>().ok_or_else(|| unsupported("the size of an argument is too long a formula"))
 }
 
 impl<'a> Importer<'a> {
@@ -86,7 +89,8 @@ impl<'a> Importer<'a> {
                 sizes.extend((extent == Extent::Symbol(sizes.len())).then(|| format!("arg{number}_{axis}")));
             }
             let shape = ty.shape.iter().map(|&extent| extent.into()).collect();
-            let tensor = Tensor { node: self.builder.graph.input(ty.clone()), shape };
+            let node = self.builder.graph.input(ty.clone());
+            let tensor = self.builder.tensor_of(node, shape);
             values.push(match declared.form {
                 Form::Memref(_) => {
                     memrefs.push(number);
@@ -99,11 +103,8 @@ impl<'a> Importer<'a> {
 
         let mut results = vec![];
         for (value, declared) in self.run(&operation.regions[0], values)?.iter().zip(returned) {
-            let (Tensor { node, shape }, name) = (self.read(value)?, format!("result{}", results.len()));
-            let shape: Option<Vec<_>> = shape.iter().map(Size::extent).collect();
-            let shape =
-                shape.ok_or_else(|| unsupported(format!("a size of `{name}` multiplies dynamic sizes")))?;
-            let node = self.builder.graph.reshape(node, Order::RowMajor, &shape);
+            let (tensor, name) = (self.read(value)?, format!("result{}", results.len()));
+            let node = self.builder.node_of(&tensor)?;
             let ty = self.builder.graph[node].ty.clone();
             self.builder.graph.results.push(node);
             results.push(parameter(name, ty, declared));
@@ -111,13 +112,15 @@ impl<'a> Importer<'a> {
         let mut written = vec![];
         for (number, buffer) in memrefs.into_iter().zip(&self.buffers).filter(|(_, buffer)| buffer.is_written)
         {
-            self.builder.graph.results.push(buffer.contents.node);
+            let node = self.builder.node_of(&buffer.contents)?;
+            self.builder.graph.results.push(node);
             results.push(inputs[number].clone());
             written.push(number);
         }
 
         let mut graph = matforge_rewrite::prune(&self.builder.graph);
         graph.written = std::mem::take(&mut self.builder.graph.written);
+        graph.requirements = std::mem::take(&mut self.builder.graph.requirements);
         if graph.nodes().len() > limits::NODES {
             return Err(unsupported(format!("its results need more than {} operations", limits::NODES)));
         }

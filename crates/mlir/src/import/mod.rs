@@ -19,7 +19,6 @@ use rustc_hash::FxHashMap;
 pub use function::functions;
 use memory::{Buffer, Memref};
 
-use crate::size::Size;
 use crate::stop::{Result, Stop, invalid, unreadable, unsupported};
 use crate::tensors::{Builder, Tensor};
 use crate::text::{Block, Operation, ValueName};
@@ -205,15 +204,6 @@ impl<'a> Importer<'a> {
             _ => Ok(self.builder.index(value)),
         };
         operation.integers(list)?.into_iter().map(index).collect()
-    }
-
-    fn size(&self, index: NodeId) -> Result<Size> {
-        let size = self.builder.size_of(index);
-        let size =
-            size.ok_or_else(|| unsupported("a size is not a product of constants and of arguments' sizes"))?;
-        matforge_array::limits::check(&size.extents().collect_vec())
-            .map_err(|cause| unsupported(cause.to_string()))?;
-        Ok(size)
     }
 
     /// The value of an index that must be known when compiling.

@@ -21,7 +21,7 @@ impl Importer<'_> {
     fn tiling(&mut self, operation: &Operation, rank: usize, mut first_tile: usize) -> Result<Tiling> {
         let (tiled, mut tiles) = (operation.integers::<usize>("inner_dims_pos")?, vec![None; rank]);
         for (&axis, tile) in tiled.iter().zip(self.mixed(operation, "static_inner_tiles", &mut first_tile)?) {
-            let tile = Some(self.size(tile)?.known()?).filter(|&tile| tile > 0);
+            let tile = Some(self.builder.as_size(tile)?.known()?).filter(|&tile| tile > 0);
             tiles[axis] = Some(tile.ok_or_else(|| invalid("a tile has size 0"))?);
         }
         let outer = |axis: usize| axis + tiles[..axis].iter().flatten().count();
@@ -45,7 +45,7 @@ impl Importer<'_> {
         for (axis, padded) in joined(&split, &tiles).iter().enumerate() {
             match (padded.fixed(), source.shape[axis].fixed()) {
                 (Some(padded), Some(own)) if padded > own && tiles[axis].is_some() => {
-                    source = self.builder.pad(&source, axis, [0, padded - own], filler)?;
+                    source = self.builder.pad(&source, axis, [0.into(), (padded - own).into()], filler)?;
                 }
                 _ if has_filler && tiles[axis].is_some() && *padded != source.shape[axis] => {
                     source.shape[axis].known()?;

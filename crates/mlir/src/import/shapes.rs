@@ -82,7 +82,7 @@ impl<'a> Importer<'a> {
             }
             "tensor.expand_shape" | "memref.expand_shape" => {
                 let sizes = self.mixed(operation, "static_output_shape", &mut 1)?;
-                let shape: Vec<_> = sizes.into_iter().map(|size| self.size(size)).try_collect()?;
+                let shape: Vec<_> = sizes.into_iter().map(|size| self.builder.as_size(size)).try_collect()?;
                 let mut sizes = shape.iter();
                 for (whole, length) in
                     self.tensor(operation, 0)?.shape.iter().zip(operation.group_lengths("reassociation"))
@@ -120,11 +120,11 @@ impl<'a> Importer<'a> {
     }
 
     /// The result's shape, with an operand from `first` on for each `?`.
-    pub(super) fn declared_shape(&self, operation: &Operation, first: usize) -> Result<Vec<Size>> {
+    pub(super) fn declared_shape(&mut self, operation: &Operation, first: usize) -> Result<Vec<Size>> {
         let mut operands = first..;
         let size = |size: Option<usize>| match size {
             Some(size) => Ok(size.into()),
-            None => self.size(self.node(operation, operands.next().unwrap_or(first))?),
+            None => self.builder.as_size(self.node(operation, operands.next().unwrap_or(first))?),
         };
         operation.result_type()?.shape.into_iter().map(size).collect()
     }
@@ -136,7 +136,8 @@ impl<'a> Importer<'a> {
             parts.push(self.builder.splat(self.node(operation, number)?, &[1.into()]));
         }
         let flat = self.builder.concatenate(&parts, 0)?;
-        self.builder.reshape(&flat, &self.declared_shape(operation, 0)?)
+        let shape = self.declared_shape(operation, 0)?;
+        self.builder.reshape(&flat, &shape)
     }
 
     /// The element that the operands from `first` on pick.
@@ -150,7 +151,7 @@ impl<'a> Importer<'a> {
         let [starts, sizes, steps] = ["static_offsets", "static_sizes", "static_strides"]
             .map(|list| self.mixed(operation, list, &mut next));
         let cut = |(start, size, step)| {
-            Ok(Cut { start, step: self.known(step, "a stride")?, size: self.size(size)? })
+            Ok(Cut { start, step: self.known(step, "a stride")?, size: self.builder.as_size(size)? })
         };
         izip!(starts?, sizes?, steps?).map(cut).collect()
     }
@@ -162,8 +163,8 @@ impl<'a> Importer<'a> {
         let filler = self.read(&yielded[0])?.node;
         let [low, high] = ["static_low", "static_high"].map(|list| self.mixed(operation, list, &mut next));
         for (axis, (low, high)) in izip!(low?, high?).enumerate() {
-            let lengths = [self.size(low)?.known()?, self.size(high)?.known()?];
-            if lengths != [0, 0] {
+            let lengths = [self.builder.as_size(low)?, self.builder.as_size(high)?];
+            if lengths.iter().any(|length| length.factor > 0) {
                 padded = self.builder.pad(&padded, axis, lengths, filler)?;
             }
         }

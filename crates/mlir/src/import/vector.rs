@@ -33,7 +33,7 @@ impl<'a> Importer<'a> {
     pub(super) fn vector(&mut self, name: &str, operation: &Operation) -> Result<Tensor> {
         // An operation that we do not know is refused as that, whatever its types are.
         let operands = |importer: &mut Self| importer.tensors(operation, 0..operation.operands.len());
-        let shape = |importer: &Self| importer.declared_shape(operation, 0);
+        let shape = |importer: &mut Self| importer.declared_shape(operation, 0);
         match name {
             "contract" | "outerproduct" | "reduction" | "multi_reduction" => {
                 let operands = operands(self)?;
@@ -55,7 +55,8 @@ impl<'a> Importer<'a> {
             }
             "shape_cast" => {
                 let source = self.tensor(operation, 0)?;
-                self.builder.reshape(&source, &shape(self)?)
+                let shape = shape(self)?;
+                self.builder.reshape(&source, &shape)
             }
             "extract" | "extract_strided_slice" => {
                 let (source, shape) = (self.tensor(operation, 0)?, shape(self)?);
@@ -71,14 +72,14 @@ impl<'a> Importer<'a> {
                 self.builder.replace(&whole, &cuts, &part)
             }
             "from_elements" => self.listed(operation),
-            "step" => self.builder.positions(&shape(self)?[0]),
+            "step" => shape(self).and_then(|shape| self.builder.positions(&shape[0])),
             "create_mask" => {
                 let bounds = operands(self)?.iter().map(|bound| bound.node).collect_vec();
-                self.corner(&shape(self)?, &bounds)
+                shape(self).and_then(|shape| self.corner(&shape, &bounds))
             }
             "constant_mask" => {
                 let bounds = self.mixed(operation, "mask_dim_sizes", &mut 0)?;
-                self.corner(&shape(self)?, &bounds)
+                shape(self).and_then(|shape| self.corner(&shape, &bounds))
             }
             _ => Err(not_handled()),
         }
@@ -123,7 +124,8 @@ impl<'a> Importer<'a> {
                 _ => Scalar::identity(&combiner.op, element),
             };
             let nothing = self.builder.graph.constant(element, nothing);
-            operands.push(self.builder.splat(nothing, &self.declared_shape(operation, 0)?));
+            let shape = self.declared_shape(operation, 0)?;
+            operands.push(self.builder.splat(nothing, &shape));
         }
         let nest = linalg::nest(&maps, &operands)?;
         let mut fields = izip!(operands, &maps)

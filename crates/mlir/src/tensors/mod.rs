@@ -1,18 +1,21 @@
 //! Values with MLIR's shapes, and the graph nodes that compute them. Nothing here knows MLIR's syntax.
 
+mod indices;
 mod loops;
 mod scalars;
 mod slices;
 mod views;
 
 use itertools::Itertools;
-use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Scalar, Type};
+use matforge_ir::{Element, Extent, Freedom, Graph, Kind, NodeId, Order, Scalar, Type};
+use rustc_hash::FxHashMap;
 
 pub use loops::{Combiner, Field, Nest, Term};
 pub use slices::Cut;
 pub use views::inverse;
 
 use crate::size::Size;
+use crate::stop::Result;
 
 /// A scalar, a vector or a tensor. Its node has the [extents](Size::extents) of each size as axes.
 #[derive(Clone, Debug)]
@@ -35,10 +38,26 @@ impl Tensor {
 /// A graph that is being built.
 pub struct Builder {
     pub graph: Graph,
-    pub freedom: Freedom,
+    freedom: Freedom,
+    known: FxHashMap<NodeId, indices::Known>,
 }
 
 impl Builder {
+    pub fn new(freedom: Freedom) -> Self {
+        Self { graph: Graph::default(), freedom, known: FxHashMap::default() }
+    }
+
+    /// A node that has one axis for each of the tensor's.
+    pub fn node_of(&mut self, tensor: &Tensor) -> Result<NodeId> {
+        let shape: Vec<_> = tensor.shape.iter().map(Size::extent).try_collect()?;
+        Ok(self.graph.reshape(tensor.node, Order::RowMajor, &shape))
+    }
+
+    /// A tensor of this shape, from a node that has its elements.
+    pub fn tensor_of(&mut self, node: NodeId, shape: Vec<Size>) -> Tensor {
+        Tensor { node: self.graph.reshape(node, Order::RowMajor, &extents(&shape)), shape }
+    }
+
     pub fn element(&self, node: NodeId) -> Element {
         self.graph[node].ty.element
     }

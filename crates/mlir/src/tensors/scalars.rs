@@ -1,12 +1,9 @@
-//! Elementwise operations. Those on constants and on sizes are worked out here, since shapes depend on them.
+//! Elementwise operations. Those on constants are worked out here, since shapes depend on them.
 
 use itertools::Itertools;
-use matforge_ir::{Comparison, Element, Extent, Freedom, Kind, NodeId, Op, Scalar};
+use matforge_ir::{Comparison, Element, Kind, NodeId, Op, Scalar};
 
 use super::Builder;
-use crate::size::Size;
-
-const INDEX: Element = Element::Int(64);
 
 impl Builder {
     /// The value of every element, if that is one constant.
@@ -26,30 +23,6 @@ impl Builder {
     /// A constant with the type of `model`.
     pub fn like(&mut self, model: NodeId, value: Scalar) -> NodeId {
         self.filled(model, self.element(model), value)
-    }
-
-    pub fn index(&mut self, value: i64) -> NodeId {
-        self.graph.constant(INDEX, Scalar::Int(value.into()))
-    }
-
-    /// A size as a value: the sum of its factor over its run-time sizes. Only the rare one that is data is computed.
-    pub fn size(&mut self, size: &Size) -> NodeId {
-        let factor = self.index(size.factor as i64);
-        if size.symbols.is_empty() {
-            return factor;
-        }
-        let terms = self.graph.splat(factor, &size.symbols.iter().copied().map(Extent::Symbol).collect_vec());
-        self.add(Kind::Reduce(Op::Add, (0..size.symbols.len()).collect(), Freedom::ALL), &[terms], &[]).node
-    }
-
-    /// The reverse of [`Builder::size`].
-    pub fn size_of(&self, node: NodeId) -> Option<Size> {
-        let own = Some(&self.graph[node]).filter(|own| own.ty.element == INDEX && own.ty.rank() == 0)?;
-        let terms = if let Kind::Reduce(Op::Add, ..) = own.kind { own.operands[0] } else { node };
-        let Scalar::Int(factor) = self.constant_of(terms)? else { return None };
-        let sizes = self.graph[terms].ty.shape.iter().map(|&extent| extent.into());
-        Some(Size::product(&sizes.chain([usize::try_from(factor).ok()?.into()]).collect_vec()))
-            .filter(is_small)
     }
 
     pub fn convert(&mut self, node: NodeId, element: Element) -> NodeId {
@@ -74,7 +47,13 @@ impl Builder {
             (_, &[a, b]) => self.on_sizes(&op, a, b),
             _ => None,
         };
-        simpler.unwrap_or_else(|| self.graph.elementwise(op, self.freedom, operands))
+        simpler.unwrap_or_else(|| {
+            let result = self.graph.elementwise(op.clone(), self.freedom, operands);
+            if let [a, b] = *operands {
+                self.follow(&op, [a, b], result);
+            }
+            result
+        })
     }
 
     pub fn not(&mut self, truths: NodeId) -> NodeId {
@@ -98,25 +77,6 @@ impl Builder {
         let is_not = matches!(node.kind, Kind::Elementwise(Op::Xor, _))
             && self.constant_of(node.operands[1]) == Some(Scalar::Int(1));
         is_not.then(|| node.operands[0])
-    }
-
-    fn on_sizes(&mut self, op: &Op, a: NodeId, b: NodeId) -> Option<NodeId> {
-        let (left, right) = (self.size_of(a)?, self.size_of(b)?);
-        let holds = match op {
-            Op::Mul => {
-                return Some(Size::product([&left, &right])).filter(is_small).map(|size| self.size(&size));
-            }
-            Op::Div | Op::FloorDiv => return Some(self.size(&left.divided_by(&right)?)),
-            Op::Min | Op::Max if left == right => return Some(a),
-            Op::Add | Op::Sub | Op::Max if right.factor == 0 => return Some(a),
-            Op::Add | Op::Max if left.factor == 0 => return Some(b),
-            Op::Compare(Comparison::Equal | Comparison::LessOrEqual) if left == right => true,
-            Op::Compare(Comparison::NotEqual | Comparison::Less) if left == right => false,
-            Op::Compare(Comparison::LessOrEqual) if left.factor == 0 => true,
-            Op::Compare(Comparison::Less) if right.factor == 0 => false,
-            _ => return None,
-        };
-        Some(self.graph.constant(Element::Bool, Scalar::Int(holds.into())))
     }
 
     /// ReLU is written as a comparison and a choice. As one operation it uses a product once, and so joins its loop.
@@ -189,8 +149,4 @@ impl Builder {
         let result = self.apply(op, &operands);
         if is_comparison { result } else { self.narrow(result, element) }
     }
-}
-
-fn is_small(size: &Size) -> bool {
-    size.symbols.len() <= matforge_array::limits::RANK && size.factor <= i64::MAX as usize
 }

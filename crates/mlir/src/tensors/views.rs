@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use matforge_ir::{Element, Kind, NodeId, Order, Type, Window};
+use matforge_ir::{Element, Kind, NodeId, Op, Order, Type, Window};
 
-use super::{Builder, Tensor, extents, graph_axes, pick};
+use super::{Builder, Cut, Tensor, extents, graph_axes, pick};
 use crate::size::Size;
 use crate::stop::Result;
 
@@ -92,7 +92,7 @@ impl Builder {
         )
     }
 
-    /// Joins at least one part along an axis whose sizes are static.
+    /// Joins at least one part along an axis.
     pub fn concatenate(&mut self, parts: &[Tensor], axis: usize) -> Result<Tensor> {
         let mut shape = parts[0].shape.clone();
         for part in parts {
@@ -104,12 +104,29 @@ impl Builder {
         if filled.len() < 2 {
             return Ok(filled.first().map_or(&parts[0], |only| only).clone());
         }
-        shape[axis] = filled.iter().map(|part| part.shape[axis].known()).sum::<Result<usize>>()?.into();
+        let Some(total) = filled.iter().map(|part| part.shape[axis].fixed()).sum::<Option<usize>>() else {
+            return self.join_dynamic(&filled, axis);
+        };
+        shape[axis] = total.into();
         if let Some(bits) = self.joined_constants(&filled, axis, &shape) {
             return Ok(self.constant(bits, self.element(parts[0].node), &shape));
         }
         let nodes = filled.iter().map(|part| part.node).collect_vec();
         Ok(self.add(Kind::Concatenate(graph_axes(&shape, &[axis])[0]), &nodes, &shape))
+    }
+
+    fn join_dynamic(&mut self, parts: &[&Tensor], axis: usize) -> Result<Tensor> {
+        let (mut end, mut cuts) = (self.index(0), vec![]);
+        for part in parts {
+            let (size, length) = (part.shape[axis].clone(), self.size(&part.shape[axis]));
+            cuts.push(Cut { start: end, step: 1, size });
+            end = self.apply(Op::Add, &[end, length]);
+        }
+        let mut shape = parts[0].shape.clone();
+        shape[axis] = self.as_size(end)?;
+        let ty = Type { element: self.element(parts[0].node), shape: extents(&shape) };
+        let empty = Tensor { node: self.graph.add(Kind::Empty, vec![], ty), shape };
+        parts.iter().zip(&cuts).try_fold(empty, |whole, (part, cut)| self.put(&whole, axis, cut, part))
     }
 
     fn joined_constants(&self, parts: &[&Tensor], axis: usize, shape: &[Size]) -> Option<Arc<[u64]>> {
@@ -134,12 +151,12 @@ impl Builder {
         &mut self,
         source: &Tensor,
         axis: usize,
-        [before, after]: [usize; 2],
+        [before, after]: [Size; 2],
         filler: NodeId,
     ) -> Result<Tensor> {
         let [before, after] = [before, after].map(|length| {
             let mut shape = source.shape.clone();
-            shape[axis] = length.into();
+            shape[axis] = length;
             self.splat(filler, &shape)
         });
         self.concatenate(&[before, source.clone(), after], axis)
