@@ -28,9 +28,8 @@ const ERRORS: &[(&str, &[&str])] = &[
         &["bad.mlir:3:9: `math.sincos`"],
     ),
     (
-        "%0 = memref.alloc() : memref<f32>\n linalg.reduce ins(%a : !a) outs(%0 : memref<f32>) dimensions = [0]
-         (%x: f32, %sum: f32) {\n %1 = arith.subf %x, %sum : f32\n linalg.yield %1 : f32 }",
-        &["bad.mlir:5:7: `arith.subf`", "accumulator"],
+        "%0 = memref.subview %a[1] [3] [1] : !a to memref<3xf32, strided<[1], offset: 1>>\n %c = arith.constant 3 : index\n %1 = memref.load %0[%c] : memref<3xf32, strided<[1], offset: 1>>",
+        &["bad.mlir:4:7: `memref.load`", "size 3"],
     ),
     ("%0 = memref.alloc() : memref<4xi4>", &["bad.mlir:2:6", "memref<4xi4>"]),
     ("%0 = memref.alloc() : memref<99999999999x99999999999xf32>", &["bad.mlir:2:6", "99999999999"]),

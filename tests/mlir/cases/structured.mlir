@@ -43,8 +43,8 @@ func.func @softmax(%a: tensor<2x9x3xf32>) -> tensor<2x9x3xf32> {
   return %0 : tensor<2x9x3xf32>
 }
 
-// The place of each maximum is computed and not used, and the reduced axis is kept.
-func.func @maximum_as_in_torch(%a: tensor<4x9xf32>, %b: tensor<4x1xf32>, %c: tensor<4x1xi64>) -> tensor<4x1xf32> {
+// Each maximum and its place, with the reduced axis kept.
+func.func @maximum_as_in_torch(%a: tensor<4x9xf32>, %b: tensor<4x1xf32>, %c: tensor<4x1xi64>) -> (tensor<4x1xf32>, tensor<4x1xi64>) {
   %0:2 = linalg.generic {indexing_maps = [#id, affine_map<(i, j) -> (i, 0)>, affine_map<(i, j) -> (i, 0)>], iterator_types = ["parallel", "reduction"]}
       ins(%a : tensor<4x9xf32>) outs(%b, %c : tensor<4x1xf32>, tensor<4x1xi64>) {
   ^bb0(%in: f32, %out: f32, %place: i64):
@@ -55,7 +55,19 @@ func.func @maximum_as_in_torch(%a: tensor<4x9xf32>, %b: tensor<4x1xf32>, %c: ten
     %new = arith.select %is_greater, %wide, %place : i64
     linalg.yield %most, %new : f32, i64
   } -> (tensor<4x1xf32>, tensor<4x1xi64>)
-  return %0#0 : tensor<4x1xf32>
+  return %0#0, %0#1 : tensor<4x1xf32>, tensor<4x1xi64>
+}
+
+// Neither is a reduction: one scales its accumulator, and the other overwrites it.
+func.func @in_order(%a: tensor<3x?x4xi32>, %x: tensor<4xi32>, %b: tensor<?xi32>, %c: tensor<?xi32>) -> (tensor<?xi32>, tensor<?xi32>) {
+  %0:2 = linalg.generic {indexing_maps = [affine_map<(i, j, k) -> (i, j, k)>, affine_map<(i, j, k) -> (k)>, affine_map<(i, j, k) -> (j)>, affine_map<(i, j, k) -> (j)>], iterator_types = ["reduction", "parallel", "reduction"]}
+      ins(%a, %x : tensor<3x?x4xi32>, tensor<4xi32>) outs(%b, %c : tensor<?xi32>, tensor<?xi32>) {
+  ^bb0(%in: i32, %factor: i32, %sum: i32, %last: i32):
+    %1 = arith.muli %sum, %factor : i32
+    %2 = arith.subi %in, %1 : i32
+    linalg.yield %2, %in : i32, i32
+  } -> (tensor<?xi32>, tensor<?xi32>)
+  return %0#0, %0#1 : tensor<?xi32>, tensor<?xi32>
 }
 
 func.func @diagonal_and_steps(%a: tensor<4x4xf32>, %b: tensor<3x12xf32>, %c: tensor<3x4xf32>, %d: tensor<4x3xf32>) -> tensor<4x3xf32> {

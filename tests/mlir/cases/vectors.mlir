@@ -152,13 +152,13 @@ func.func @masked_dynamic(%a: memref<?x?xf32>, %b: memref<?x?xf32>, %c: memref<?
   %mk = vector.create_mask %m, %k : vector<4x8xi1>
   %mn = vector.create_mask %m, %n : vector<4x8xi1>
   %all = vector.create_mask %m, %n, %k : vector<4x8x8xi1>
-  %0 = vector.mask %mk { vector.transfer_read %a[%c0, %c0], %pad : memref<?x?xf32>, vector<4x8xf32> } : vector<4x8xi1> -> vector<4x8xf32>
+  %0 = vector.transfer_read %a[%c0, %c0], %pad, %mk : memref<?x?xf32>, vector<4x8xf32>
   %1 = vector.transfer_read %b[%c0, %c0], %pad : memref<?x?xf32>, vector<8x8xf32>
   %2 = vector.transfer_read %c[%c0, %c0], %pad, %mn : memref<?x?xf32>, vector<4x8xf32>
   %3 = vector.mask %all {
     vector.contract {indexing_maps = #matmul, iterator_types = #loops} %0, %1, %2 : vector<4x8xf32>, vector<8x8xf32> into vector<4x8xf32>
   } : vector<4x8x8xi1> -> vector<4x8xf32>
-  vector.mask %mn { vector.transfer_write %3, %c[%c0, %c0] : vector<4x8xf32>, memref<?x?xf32> } : vector<4x8xi1>
+  vector.transfer_write %3, %c[%c0, %c0], %mn : vector<4x8xf32>, memref<?x?xf32>
   return
 }
 
@@ -170,4 +170,16 @@ func.func @moving_window(%a: memref<9xf32>, %b: memref<2x8xf32>, %at: index) {
   vector.transfer_write %0, %b[%c1, %at] : vector<4xf32>, memref<2x8xf32>
   vector.transfer_write %0, %a[%c1] : vector<4xf32>, memref<9xf32>
   return
+}
+
+// Only the mask keeps these transfers inside the array.
+// numpy: np.concatenate([-arg0[:3], arg0[3:]])
+func.func @masked_transfers(%a: tensor<?xf64>) -> tensor<?xf64> {
+  %c0 = arith.constant 0 : index
+  %pad = ub.poison : f64
+  %mask = vector.constant_mask [3] : vector<8xi1>
+  %0 = vector.mask %mask { vector.transfer_read %a[%c0], %pad {in_bounds = [true]} : tensor<?xf64>, vector<8xf64> } : vector<8xi1> -> vector<8xf64>
+  %1 = arith.negf %0 : vector<8xf64>
+  %2 = vector.mask %mask { vector.transfer_write %1, %a[%c0] {in_bounds = [true]} : vector<8xf64>, tensor<?xf64> } : vector<8xi1> -> tensor<?xf64>
+  return %2 : tensor<?xf64>
 }

@@ -6,7 +6,7 @@ use matforge_ir::{IndexingMaps, Math, Op, Scalar};
 use super::body::Body;
 use super::{Importer, Value, not_handled};
 use crate::size::Size;
-use crate::stop::{Result, Stop, unsupported};
+use crate::stop::{Result, unsupported};
 use crate::tensors::{Combiner, Cut, Field, Nest, Tensor, Term, inverse};
 use crate::text::{Map, Operation};
 
@@ -32,24 +32,19 @@ impl<'a> Importer<'a> {
         let fields =
             operands.iter().zip(&accesses).map(|(operand, access)| self.field(operand, access, &nest));
         let fields: Vec<_> = fields.try_collect()?;
-        let body = Body::evaluate(self, block, &nest, &fields, inputs)?;
+        let body = Body::evaluate(self, block, &nest, &fields, vec![])?;
 
         let mut results = vec![];
         for output in inputs..operands.len() {
-            let destination = self.value(operation, output)?;
-            match body.result(self, output, yielded[output - inputs]) {
-                Ok((field, is_product)) => {
-                    if is_product {
-                        self.note_product(&maps[..inputs], &maps[output]);
-                    }
-                    results.extend(self.write_part(&destination, &accesses[output].cuts, &field.tensor)?);
-                }
-                // torch-mlir's softmax computes the place of each maximum, and drops it.
-                Err(stop @ (Stop::Here(_) | Stop::Placed(_))) if matches!(destination, Value::Tensor(_)) => {
-                    results.push(Value::Refused(operation.blame(stop)));
-                }
-                Err(stop) => return Err(stop),
+            let (field, is_product) = body.result(self, output)?;
+            if is_product {
+                self.note_product(&maps[..inputs], &maps[output]);
             }
+            results.extend(self.write_part(
+                &self.value(operation, output)?,
+                &accesses[output].cuts,
+                &field.tensor,
+            )?);
         }
         Ok(results)
     }

@@ -35,7 +35,7 @@ type Symbols<'a> = FxHashMap<String, &'a Operation<'a>>;
 enum Value {
     Tensor(Tensor),
     Memref(Memref),
-    /// A result that cannot be computed. That matters only if it is used.
+    /// A value that cannot be had. That matters only if it is used.
     Refused(Stop),
 }
 

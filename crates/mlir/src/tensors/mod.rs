@@ -4,6 +4,7 @@ mod indices;
 mod loops;
 mod scalars;
 mod slices;
+mod steps;
 mod views;
 
 use itertools::Itertools;
@@ -38,7 +39,7 @@ impl Tensor {
 /// A graph that is being built.
 pub struct Builder {
     pub graph: Graph,
-    freedom: Freedom,
+    pub freedom: Freedom,
     known: FxHashMap<NodeId, indices::Known>,
 }
 

@@ -129,15 +129,19 @@ impl Builder {
                 windows[graph_axes(&shape, &[axis])[0]] = window;
                 self.view(Kind::Slice(windows), source, &shape)
             }
-            (Place::From(start), _) => {
-                let (node, own, starts) = self.opened(source, axis, start)?;
-                let (mut ty, mut steps) = (self.graph[node].ty.clone(), vec![1; starts.len()]);
-                (ty.shape[own], steps[own]) =
-                    (cut.size.extent()?, if cut.step == 0 { 1 } else { cut.step as isize });
-                let part = self.graph.add(Kind::Extract(steps), [vec![node], starts].concat(), ty);
-                self.tensor_of(part, shape)
-            }
+            (Place::From(start), _) => self.extract(source, axis, &Cut { start, ..cut.clone() })?,
         })
+    }
+
+    /// Takes a cut that is known to lie inside its axis.
+    pub(super) fn extract(&mut self, source: &Tensor, axis: usize, cut: &Cut) -> Result<Tensor> {
+        let (node, own, starts) = self.opened(source, axis, cut.start)?;
+        let (mut ty, mut steps, mut shape) =
+            (self.graph[node].ty.clone(), vec![1; starts.len()], source.shape.clone());
+        (ty.shape[own], shape[axis]) = (cut.size.extent()?, cut.size.clone());
+        steps[own] = if cut.size == 1.into() { 1 } else { cut.step as isize };
+        let part = self.graph.add(Kind::Extract(steps), [vec![node], starts].concat(), ty);
+        Ok(self.tensor_of(part, shape))
     }
 
     /// Takes one cut from each of the first axes.
