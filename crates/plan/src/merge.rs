@@ -4,7 +4,7 @@
 
 use itertools::{Itertools, iproduct};
 use matforge_ir::Extent;
-use matforge_loops::{Buffer, Expr, Index, Layout, Read, Stage};
+use matforge_loops::{Buffer, Cut, Expr, Index, Layout, Read, Stage};
 
 /// Two merged axes: the faster, and the slower.
 pub type Pair = (usize, usize);
@@ -14,7 +14,9 @@ pub type Pair = (usize, usize);
 pub fn merged(stage: &Stage, buffers: &[Buffer], is_free: bool) -> Option<(Vec<Extent>, Vec<Pair>)> {
     let written = Some(stage.written()).filter(|_| !is_free);
     let reads = stage.value.reads().chain(&written).collect_vec();
-    let is_long = |&axis: &usize| stage.extents[axis].fixed().is_some_and(|extent| extent > 1);
+    let is_long = |&axis: &usize| {
+        stage.extents[axis].fixed().map_or(Cut::depth_of(stage.extents[axis]).is_none(), |extent| extent > 1)
+    };
     let kept = (0..stage.rank)
         .filter(is_long)
         .filter(|&axis| reads.iter().any(|read| read.index.iter().any(|index| index.axis == Some(axis))));
@@ -33,6 +35,7 @@ pub fn merged(stage: &Stage, buffers: &[Buffer], is_free: bool) -> Option<(Vec<E
     let pairs = iproduct!(kept.clone(), kept).filter(|(fast, slow)| fast != slow).chain(summed);
     let can_merge = |&(fast, slow): &(usize, usize)| {
         Some(slow) != stage.advice.row_axis
+            && stage.extents[fast].fixed().is_some()
             && reads.iter().all(|read| allows(read, buffers, stage, [fast, slow]))
     };
     let pairs = pairs.filter(can_merge).collect_vec();
@@ -44,11 +47,12 @@ pub fn merged(stage: &Stage, buffers: &[Buffer], is_free: bool) -> Option<(Vec<E
     }
     let mut extents = stage.extents.clone();
     for (axis, extent) in extents.iter_mut().enumerate() {
-        let size = chain(axis, &pairs).map(|own| stage.extents[own].expected()).product();
         if pairs.iter().any(|&(_, slow)| slow == axis) {
             *extent = Extent::Fixed(1);
         } else if pairs.iter().any(|&(fast, _)| fast == axis) {
-            *extent = Extent::Fixed(size);
+            let times = |slow: Extent, fast: Extent| slow.linear().times(fast.fixed()? as i64)?.extent();
+            let mut sizes = chain(axis, &pairs).map(|own| stage.extents[own]);
+            *extent = sizes.try_fold(Extent::Fixed(1), |fast, slow| times(slow, fast))?;
         }
     }
     Some((extents, pairs))

@@ -325,9 +325,9 @@ impl<'a> Lowering<'a> {
             }
         }
         self.builder.blocks = current;
-        // The hardware follows one stage that goes evenly through long runs.
+
         let is_even = matches!(steps, [only] if only.schedule.packing == Packing::None);
-        streams.retain(|stream| !is_even || stream.is_scattered());
+        streams.retain(|stream| !(is_even && stream.is_long_run()));
         streams
     }
 

@@ -15,8 +15,8 @@ use crate::schedule::{Lane, Lanes};
 use crate::{Expr, Packing, Schedule, Stage};
 
 const LINE: usize = 64;
-/// The hardware keeps far enough ahead of smaller blocks.
-const MIN_BYTES: usize = 1024;
+/// Small blocks are fetched this many bytes ahead, which covers the latency of memory.
+const LEAST_DISTANCE: usize = 4096;
 /// More prefetches of one array in one tile become a loop.
 const MAX_WRITTEN_OUT: usize = 8;
 
@@ -30,7 +30,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// What `stage` touches through `view`, unless that is too small to matter or too large to keep.
+    /// What `stage` touches through `view`, unless that is too large to keep.
     pub fn new(builder: &mut Builder, view: &View, stage: &Stage) -> Option<Self> {
         let (start, strides) = view.start_and_strides(builder)?;
         let (mut run_bytes, mut runs) = (view.element.bytes(), vec![]);
@@ -47,12 +47,20 @@ impl Stream {
         // A short run seldom starts on a line.
         let stream =
             Self { start, lines_per_run: run_bytes.div_ceil(LINE) + usize::from(!runs.is_empty()), runs };
-        (MIN_BYTES..=builder.machine.cache_bytes)
-            .contains(&stream.lines().saturating_mul(LINE))
-            .then_some(stream)
+        let bytes = stream.lines().saturating_mul(LINE);
+        if !stream.is_scattered() && bytes < LEAST_DISTANCE {
+            let further = builder.index((LEAST_DISTANCE - bytes) as i64);
+            return Some(Self { start: builder.offset(start, further), ..stream });
+        }
+        (bytes <= builder.machine.cache_bytes).then_some(stream)
     }
 
-    pub fn is_scattered(&self) -> bool {
+    /// Whether the hardware follows it, if one stage goes through it evenly.
+    pub fn is_long_run(&self) -> bool {
+        !self.is_scattered() && self.lines_per_run * LINE > LEAST_DISTANCE
+    }
+
+    fn is_scattered(&self) -> bool {
         !self.runs.is_empty()
     }
 
@@ -149,14 +157,20 @@ impl Tiler<'_> {
         }
         let [row_axis, column_axis, depth_axis] = self.axes();
         let columns = vectors.iter().flatten().flatten().map(|lane| lane.column + 1).max().unwrap_or(0);
-        let next =
-            (columns..2 * columns).map(|column| Some(Lane { column, ..Lane::default() })).collect_vec();
         let is_streamed = |view: &&View| {
-            view.fastest.map(|(axis, _)| axis) == depth_axis
-                && view.depends_on(column_axis)
-                && !view.depends_on(row_axis)
+            view.depends_on(depth_axis) && view.depends_on(column_axis) && !view.depends_on(row_axis)
         };
         for view in factors.iter().flat_map(Expr::reads).filter(is_streamed) {
+            let lane = |column: u16, depth: u16| Some(Lane { row: 0, column, depth });
+            let next = match view.fastest.map(|(axis, _)| axis) {
+                axis if axis == depth_axis => {
+                    (columns..2 * columns).map(|column| lane(column, 0)).collect_vec()
+                }
+                axis if axis == column_axis => {
+                    (0..self.schedule.depth as u16).map(|depth| lane(2 * columns, depth)).collect()
+                }
+                _ => continue,
+            };
             for address in self.addresses(view, &next).into_iter().flatten() {
                 let bytes = self.builder.index(address.offset * view.element.bytes() as i64);
                 let address = self.builder.offset(address.pointer, bytes);

@@ -24,6 +24,8 @@ const MOST_ROWS: f64 = 0.35;
 /// The same where it is used for so many columns that the next block can come from further away.
 const MOST_REUSED_ROWS: f64 = 0.5;
 const MANY_USES: usize = 256;
+/// How many granules one of the starts of the search has along each axis but the rows.
+const WIDE_START: usize = 32;
 /// The share for sums that are read back across their vectors, and so must stay in it.
 const MOST_TURNED_SUMS: f64 = 0.4;
 /// How many times the size of its own cache a core can count on finding in the shared one.
@@ -95,7 +97,12 @@ impl Model<'_> {
         // A whole axis joins its runs to the next axis's, which growing it by steps would not foresee.
         let mut joined = least.clone();
         joined[self.rows.axes[0]] = self.sizes[self.rows.axes[0]];
-        let starts = [unsplit, joined].into_iter().filter(|blocks| self.fits(blocks)).chain([least]);
+        // Nor would it foresee that sums which leave the cache pay for themselves in fewer passes.
+        let widen = |(axis, &size): (usize, &usize)| {
+            if axis == self.row_axis { size } else { (WIDE_START * size).min(self.sizes[axis]) }
+        };
+        let wide = least.iter().enumerate().map(widen).collect_vec();
+        let starts = [unsplit, joined, wide].into_iter().filter(|blocks| self.fits(blocks)).chain([least]);
         let grown = starts.map(|blocks| self.grown(blocks));
         grown.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a start")
     }

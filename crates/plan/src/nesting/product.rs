@@ -11,12 +11,13 @@ use matforge_loops::{Advice, Cut, Expr, Index, Layout, Machine, Nest, Read, Role
 use super::block_sizes::{Array, Model};
 use super::{can_cut, cut_axes, even_cut, footprint, renumbered, size, total_footprint};
 use crate::candidates::axes_by_speed;
+use crate::merge::merged;
 use crate::program::Program;
 
 /// Packing pays if each element is then used for more columns than one tile has.
 const MIN_PACKED_USES: usize = 9;
-/// A factor whose terms lie further apart would take a line of the cache for each.
-const MAX_UNCOPIED_STRIDE: usize = 512;
+/// Terms that lie a multiple of this apart share a few sets of the cache, and evict each other.
+const CLASHING_STRIDE: usize = 1024;
 const CACHE_LINE: usize = 64;
 
 /// The sum that decides the blocks of a stage, if it is a product too large for the cache.
@@ -63,7 +64,12 @@ pub fn block(program: &mut Program, position: usize, machine: Machine) -> Option
     program.stages.splice(position..position, before);
     let start =
         (0..2).fold(start, |position, side| take_in_producer(program, position, side).unwrap_or(position));
-    let stage = program.stages[start].clone();
+    let mut stage = program.stages[start].clone();
+    // The blocks are chosen for the layouts as they are.
+    program.pinned.extend(stage.buffers());
+    if let Some((extents, _)) = merged(&stage, &program.buffers, false) {
+        stage.extents = extents;
+    }
     let stages = Blocks::choose(program, &stage, machine).stages(program, stage);
     program.stages.splice(start..=start, stages);
     Some(start)
@@ -176,7 +182,8 @@ impl Blocks {
         let output = array(vec![&stage.written()]);
         let is_copied = |side: usize| {
             let is_across = factors[side].axes[0] < stage.rank
-                && sizes[factors[side].axes[0]] * factors[side].element_bytes > MAX_UNCOPIED_STRIDE
+                && (sizes[factors[side].axes[0]] * factors[side].element_bytes)
+                    .is_multiple_of(CLASHING_STRIDE)
                 && factors[side].bytes(&sizes) > (machine.cache_bytes / 4) as f64;
             is_across || !matches!(sum.factors[side], Expr::Read(_))
         };
