@@ -5,27 +5,18 @@ usage: measure.py [calls] [programs] [smoother]
 
 import functools
 import math
-import os
 import runpy
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).parents[2]
-sys.path[:0] = [str(ROOT / "python"), str(ROOT / "python/tests")]
-# Libraries size their thread pools when they are loaded.
-os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-os.environ |= {"OPENBLAS_NUM_THREADS": "1", "JAX_ENABLE_X64": "1", "JAX_PLATFORMS": "cpu"}
+from harness import ROOT, best, check, once, row, table
 
-import numpy as np  # noqa: E402
+# isort: split
+import numpy as np
 
-import matforge  # noqa: E402
-
-ROUNDS = 9
-ROUND_SECONDS = 5e-3
+import matforge
 
 FIRST_CALL = """
 import time, numpy, matforge
@@ -36,39 +27,10 @@ print(time.perf_counter() - start)
 """
 
 
-def once(call: Callable[[], Any], repeats: int = 1) -> float:
-    start = time.perf_counter()
-    for _ in range(repeats):
-        call()
-    return (time.perf_counter() - start) / repeats
-
-
-def best(*calls: Callable[[], Any]) -> list[float]:
-    """The seconds that each takes, in its best round. The rounds take turns, so noise hits all alike."""
-    repeats = [max(1, int(ROUND_SECONDS / min(once(call), once(call)))) for call in calls]
-    rounds = [list(map(once, calls, repeats)) for _ in range(ROUNDS)]
-    return list(map(min, zip(*rounds, strict=True)))
-
-
-def check(got: Any, expected: Any) -> None:
-    from compare import assert_same
-
-    assert_same(got, expected, tolerance=100)
-
-
-def table(*header: str) -> Iterator[str]:
-    yield row(*header)
-    yield "|---" + "|--:" * (len(header) - 1) + "|"
-
-
-def row(*cells: str) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
 def calls() -> Iterator[str]:
     a, b = np.random.default_rng(0).random((2, 4, 4))
     product = matforge.jit(lambda a, b: a @ b)
-    contenders = {
+    contenders: dict[str, Callable[[], Any]] = {
         "NumPy's `a @ b`": lambda: a @ b,
         "`matforge.jit` of `a @ b`": lambda: product(a, b),
         "`matforge.matmul(a, b)`": lambda: matforge.matmul(a, b),
@@ -125,7 +87,7 @@ def smoother() -> Iterator[str]:
         return jax.lax.scan(backward, last, (xs[:-1], Ps[:-1]), reverse=True)[1]
 
     on_device = jax.numpy.asarray(readings)
-    contenders = {
+    contenders: dict[str, Callable[[], Any]] = {
         "`matforge.scan`": lambda: example["smooth"](readings),
         "`jax.lax.scan`": lambda: jax.block_until_ready(smooth_in_jax(on_device)),
         "A loop of NumPy calls": lambda: example["smooth_in_numpy"](readings),

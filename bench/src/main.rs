@@ -80,6 +80,8 @@ enum Part {
     Algorithms,
     /// The Python package: the cost of a call, whole programs, and a loop over time
     Python,
+    /// Batches, tensor contractions and large products from Python, beside NumPy and JAX
+    Arrays,
 }
 
 fn main() -> Result<()> {
@@ -113,7 +115,8 @@ fn run_part(part: Part, options: &Options, toolchain: &Toolchain) -> Result<()> 
             let markdown = mlir::measure(toolchain, |kind| options.selects(kind))?;
             return if options.update_docs { update_page(part, toolchain, &markdown) } else { Ok(()) };
         }
-        Part::Python => return run_python(options, toolchain),
+        Part::Python => return run_python(part, "measure.py", &[1], options, toolchain),
+        Part::Arrays => return run_python(part, "arrays.py", &[1, 2], options, toolchain),
         Part::CompileTime | Part::Language | Part::Jit => return run_on_main_suite(part, options, toolchain),
     };
     let configuration = Configuration::new(flags, options.peers_or(peers));
@@ -149,11 +152,28 @@ fn run_on_main_suite(part: Part, options: &Options, toolchain: &Toolchain) -> Re
     Ok(())
 }
 
-fn run_python(options: &Options, toolchain: &Toolchain) -> Result<()> {
-    let markdown = toolchain::text_of(Command::new("python3").arg(in_repository("bench/python/measure.py")))?;
+/// Runs a script once for each number of threads.
+fn run_python(
+    part: Part,
+    script: &str,
+    threads: &[usize],
+    options: &Options,
+    toolchain: &Toolchain,
+) -> Result<()> {
+    let run = |count: &usize| {
+        let mut command = Command::new("python3");
+        command
+            .arg("-B")
+            .arg(in_repository("bench/python").join(script))
+            .env("MATFORGE_NUM_THREADS", count.to_string());
+        // Freed memory stays mapped, so that no one pays for fresh pages.
+        toolchain::text_of(command.env("MALLOC_MMAP_MAX_", "0").env("MALLOC_TRIM_THRESHOLD_", "17179869184"))
+    };
+    let outputs: Vec<_> = threads.iter().map(run).try_collect()?;
+    let markdown = outputs.iter().map(|output| output.trim()).join("\n\n");
     println!("{markdown}\n");
     if options.update_docs {
-        update_page(Part::Python, toolchain, &markdown)?;
+        update_page(part, toolchain, &markdown)?;
     }
     Ok(())
 }
