@@ -38,7 +38,10 @@ impl Builder {
     pub fn inv(&mut self, a: Value) -> Result<Value> {
         self.check_matrix("inv", a, true)?;
         let size = self.shape(a)[self.shape(a).len() - 1];
-        let identity = self.eye(size, size, 0)?;
+        let mut identity = self.eye(size, size, 0)?;
+        if !identity.is_weak() {
+            identity = self.astype(identity, self.ty(a).element)?;
+        }
         let system = self.system("inv", a, identity)?;
         let solution = self.solve_nodes(system.matrix, system.right);
         let inverse = self.solution(&system, solution)?;

@@ -178,8 +178,10 @@ impl Explorer<'_> {
         let own_layout = &buffers[stage.output].home.layout;
         let lanes = lanes_of(stage, buffers, *machine);
         let layouts_along = |first: Option<usize>, second: Option<usize>| {
-            let heads = (0..stage.rank).filter(|&axis| self.merged.iter().all(|&(_, slow)| slow != axis));
-            let heads = first.into_iter().chain(second).chain(heads).unique();
+            // The slower axis of a merged pair has its place after the faster, even if a tile names it.
+            let is_head = |&axis: &usize| self.merged.iter().all(|&(_, slow)| slow != axis);
+            let first = first.filter(is_head);
+            let heads = first.into_iter().chain(second).chain(0..stage.rank).filter(is_head).unique();
             let order = heads.flat_map(|axis| chain(axis, self.merged)).collect_vec();
             let padded = first
                 .filter(|&axis| chain(axis, self.merged).count() == 1)

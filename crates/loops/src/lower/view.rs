@@ -71,18 +71,31 @@ pub fn extent_value(builder: &mut Builder, extent: Extent) -> Value {
         Extent::Symbol(number) => {
             Cut::depth_of(extent).map_or(Value(number as u32), |depth| builder.blocks[depth].size)
         }
-        Extent::Computed(_) => {
-            let form = extent.linear();
-            let mut sum = builder.index(form.constant);
-            for (number, factor) in form.terms {
-                let factor = builder.index(factor);
-                let term = builder.arithmetic(IndexOp::Mul, Value(number as u32), factor);
-                sum = builder.arithmetic(IndexOp::Add, sum, term);
-            }
-            sum = builder.arithmetic_with(IndexOp::Max, sum, 0);
-            builder.arithmetic_with(IndexOp::Div, sum, form.divisor as usize)
+        Extent::Computed(formula) => {
+            let sum = undivided_value(builder, extent);
+            let sum = builder.arithmetic_with(IndexOp::Max, sum, 0);
+            builder.arithmetic_with(IndexOp::Div, sum, formula.divisor.into())
         }
     }
+}
+
+/// The same for a stride, which unlike a size may be negative.
+fn stride_value(builder: &mut Builder, stride: Extent) -> Value {
+    match stride {
+        Extent::Computed(formula) if formula.divisor == 1 => undivided_value(builder, stride),
+        _ => extent_value(builder, stride),
+    }
+}
+
+fn undivided_value(builder: &mut Builder, formula: Extent) -> Value {
+    let form = formula.linear();
+    let mut sum = builder.index(form.constant);
+    for (number, factor) in form.terms {
+        let factor = builder.index(factor);
+        let term = builder.arithmetic(IndexOp::Mul, Value(number as u32), factor);
+        sum = builder.arithmetic(IndexOp::Add, sum, term);
+    }
+    sum
 }
 
 /// The most that an extent can be in any iteration of `nest`, which need not be open.
@@ -121,7 +134,7 @@ impl View {
             }
 
             let bytes = given.map_or(gapless_stride, |stride| {
-                let elements = extent_value(builder, stride);
+                let elements = stride_value(builder, stride);
                 builder.arithmetic_with(IndexOp::Mul, elements, element.bytes())
             });
             may_descend |= given.is_some_and(|stride| stride.fixed().is_none_or(|own| own.cast_signed() < 0));
