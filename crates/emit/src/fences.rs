@@ -5,7 +5,7 @@
 //! instruction, but no rewrite looks through it.
 
 use matforge_ir::{Element, Op};
-use matforge_llvm::{Builder, Function, Opcode, Value};
+use matforge_llvm::{Block, Builder, Function, Opcode, Value};
 use matforge_loops::Kernel;
 use matforge_loops::code::Inst;
 
@@ -51,4 +51,36 @@ pub fn fence(builder: &Builder, value: Value) -> Value {
         builder.intrinsic("llvm.arithmetic.fence", floats.ty(), &[floats]),
         value.ty(),
     )
+}
+
+/// LLVM's schedulers compare each access to memory with every store before it in a block, back to the last
+/// instruction with side effects. Such an instruction now and then keeps a long block from taking seconds.
+pub struct Barriers {
+    is_wanted: bool,
+    block: Option<Block>,
+    accesses: usize,
+}
+
+impl Barriers {
+    /// More than a CPU has in flight, so nothing is lost by not moving accesses across a barrier.
+    const FIRST: usize = 1024;
+    /// A block that needs one barrier is long enough for its compile time to matter most.
+    const INTERVAL: usize = 128;
+
+    pub fn new(function: Function) -> Self {
+        Self { is_wanted: crate::heap::has_heap(function.module()), block: None, accesses: 0 }
+    }
+
+    pub fn before(&mut self, builder: &Builder, inst: &Inst) {
+        if !self.is_wanted || !matches!(inst, Inst::Load(_) | Inst::LoadRepeated(_) | Inst::Store(..)) {
+            return;
+        }
+        if self.block.replace(builder.block()) != Some(builder.block()) {
+            self.accesses = 0;
+        }
+        self.accesses += 1;
+        if self.accesses >= Self::FIRST && self.accesses.is_multiple_of(Self::INTERVAL) {
+            builder.opaque(builder.index(0), true);
+        }
+    }
 }

@@ -57,7 +57,11 @@ pub fn emit(builder: &Builder, kernel: &Kernel, arguments: &[Value], host: Host)
         team: None,
     };
     let fenced = fences::values_to_fence(kernel, builder.function());
+    let mut barriers = fences::Barriers::new(builder.function());
     for (((inst, ty), uses), is_fenced) in kernel.code.iter().zip(kernel.use_counts()).zip(fenced) {
+        if uses > 0 {
+            barriers.before(builder, inst);
+        }
         let value = if uses > 0 { translator.translate(inst, *ty) } else { None };
         translator
             .values
