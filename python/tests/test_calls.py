@@ -97,10 +97,19 @@ def test_strided_operands_are_not_copied():
     assert_same(out, a @ b)
 
 
+def test_complex_diagonals_with_negative_and_permuted_strides():
+    cube = np.arange(27).reshape(3, 3, 3)
+    assert_same(matforge.einsum("iii->i", (cube + 1j)[::-1, ::-1]), np.array([24, 13, 2]) + 1j)
+    assert_same(matforge.einsum("iii->i", cube.transpose(0, 2, 1), dtype="f8"), np.array([0.0, 13, 26]))
+
+
 def test_out_may_overlap_an_operand():
     a, b = normal((20, 20), (20, 20))
     expected = a.T @ b
     assert_same(matforge.matmul(a.T, b, out=a), expected)
+    part = a[::-2, ::2]
+    expected = part @ part
+    assert_same(matforge.matmul(part, part, out=part), expected)
     expected = a @ a
     assert_same(matforge.einsum("ij,jk", a, a, out=a), expected)
 

@@ -1,6 +1,7 @@
 """No stale results: all that a function reads is either an input or guarded, and all that it writes is written."""
 
 import collections
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -86,6 +87,25 @@ def test_closures_defaults_and_partials():
     follows(f, lambda: scale.fill(2), rebind, lambda: shift.fill(1), lambda: setattr(f, "__defaults__", (2,)))
     partial = functools.partial(f, offset=np.ones(2))
     follows(partial, lambda: partial.keywords["offset"].fill(4), lambda: partial.keywords.update(power=3))
+
+
+def test_decorated_callees():
+    scale = np.ones(2)
+
+    @functools.cache
+    def table(size):
+        return np.arange(size)
+
+    @contextlib.contextmanager
+    def doubled(x):
+        yield x * -scale
+
+    @np.errstate(divide="ignore")
+    def f(x):
+        with doubled(x) as y:
+            return y / (2 * scale) + table(2) + round(x[0], 1)
+
+    follows(f, lambda: scale.fill(3))
 
 
 def test_a_closure_that_is_made_for_each_call_needs_one_trace():
@@ -253,6 +273,7 @@ def test_printing_happens_on_every_call(capsys):
 
 
 RNG = np.random.default_rng(0)
+READ_ONLY = types.MappingProxyType({"gain": 2})
 NUMBERS = iter(range(10))
 
 
@@ -265,6 +286,7 @@ NUMBERS = iter(range(10))
         lambda x: x + random.random(),
         lambda x: x * time.time(),
         lambda x: x * next(NUMBERS),
+        lambda x: x * READ_ONLY["gain"],
     ],
 )
 def test_what_would_be_frozen_is_refused(function):

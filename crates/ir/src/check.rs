@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Graph, Kind, NodeId};
 
 /// What a [`Kind::Check`] reports. Where several fail in one call, the least is reported, since the values
 /// that it spoils can cause the others. The number is the status that C sees.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Failure {
     /// An index lies outside its axis.
     IndexOutOfBounds = 4,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::Contraction;
 
@@ -20,7 +21,7 @@ pub struct IndexingMaps<'a> {
 }
 
 /// The pattern of a contraction's maps. Sizes, element types and memory layouts play no part.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ContractionKind {
     /// `mk,kn->mn`
     RowMajorMatmul,
@@ -54,7 +55,7 @@ const KINDS: [(ContractionKind, &str, [&str; 3]); 7] = [
 /// A contraction's kind, and its loops by their roles, in ascending order.
 ///
 /// A loop has no role if it is summed over one operand alone, or indexes two axes of one array.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Classification {
     /// The pattern of its maps.
     pub kind: ContractionKind,

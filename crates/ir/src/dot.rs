@@ -1,9 +1,11 @@
 //! The instructions that multiply and add several narrow terms in each 32-bit lane.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Element;
 
 /// A dot-product instruction, by the types of its factors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Dot {
     /// u8 by i8, as in VNNI.
     Mixed,

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// A size or a stride, in elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Extent {
     /// Known when compiling.
     Fixed(usize),
@@ -18,7 +20,7 @@ pub enum Extent {
 const TERMS: usize = 3;
 
 /// A [`Linear`] form that is small enough to copy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Formula {
     /// Each symbol with its factor, in ascending order, and then zeros.
     pub terms: [(u16, i16); TERMS],

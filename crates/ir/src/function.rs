@@ -3,11 +3,12 @@
 use std::fmt;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::{Graph, MlirInterface, Order, Type};
 
 /// The distance in memory between neighbours along one axis, in elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stride {
     /// The stride of the next faster axis times its size, or 1 for the fastest axis.
     Gapless,
@@ -28,7 +29,7 @@ impl Stride {
 }
 
 /// An input or a result of a [`Function`]. The elements of an input may share memory; those of a result may not.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Parameter {
     /// Its name.
     pub name: String,
@@ -97,7 +98,7 @@ impl Parameter {
 }
 
 /// What a front end hands over to be compiled.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Function {
     /// Its name.
     pub name: String,

@@ -4,13 +4,14 @@ use std::hash::{Hash, Hasher};
 use std::ops::{Index, Range};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
     Classification, Contraction, Element, Extent, Freedom, Kind, Op, Order, Requirement, Scalar, Type, Window,
 };
 
 /// A node of one [`Graph`]. Operands have lower numbers than their users.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct NodeId(u32);
 
 impl NodeId {
@@ -21,7 +22,7 @@ impl NodeId {
 }
 
 /// One value.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
     /// The operation.
     pub kind: Kind,
@@ -32,9 +33,11 @@ pub struct Node {
 }
 
 /// A function from inputs to results. Equal nodes are stored once, so common subexpressions are shared.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Graph {
     nodes: Vec<Node>,
+    #[serde(skip)]
     numbering: FxHashMap<Node, NodeId>,
     inputs: Vec<NodeId>,
     /// The values that the graph returns.
@@ -212,6 +215,20 @@ impl Index<NodeId> for Graph {
 
     fn index(&self, id: NodeId) -> &Node {
         &self.nodes[id.index()]
+    }
+}
+
+impl Serialize for Graph {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Graph {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut graph = Self::deserialize(deserializer)?;
+        graph.numbering = graph.nodes().map(|(id, node)| (node.clone(), id)).collect();
+        Ok(graph)
     }
 }
 

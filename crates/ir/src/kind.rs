@@ -3,10 +3,12 @@
 use std::ops::BitAnd;
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use crate::{Extent, Failure, Op, Order, Routine, Structure};
 
 /// What an operation may do that can change how its result is rounded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Freedom {
     /// A product and a sum may round once.
     pub fuse: bool,
@@ -34,7 +36,7 @@ impl BitAnd for Freedom {
 }
 
 /// An elementwise operation that only its front end can compute. Rewrites move it but never look inside.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct External {
     /// What the printer calls it.
     pub name: String,
@@ -45,7 +47,7 @@ pub struct External {
 }
 
 /// The elements that a slice takes from one axis: `start`, `start + step`, and so on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Window {
     /// The first.
     pub start: usize,
@@ -61,7 +63,7 @@ impl Window {
 /// A sum of products over loops. Each map gives the loop that indexes each axis.
 ///
 /// Loops that the result lacks are summed in ascending order, the lowest-numbered outermost.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Contraction {
     /// The maps of the two operands.
     pub operands: [Vec<usize>; 2],
@@ -87,12 +89,12 @@ impl Contraction {
 }
 
 /// What a node computes from its operands.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
     /// The graph's input of this number.
     Input(usize),
     /// The bits of each element, in row-major order. See [`Scalar::to_bits`](crate::Scalar::to_bits).
-    Constant(Arc<[u64]>),
+    Constant(#[serde(serialize_with = "write_bits", deserialize_with = "read_bits")] Arc<[u64]>),
     /// 0, 1, 2, … in a 32-bit integer vector.
     Iota,
     /// An operation on operands that all have the result's shape.
@@ -139,4 +141,12 @@ pub enum Kind {
     Linear(Routine, Freedom),
     /// The matrices of this structure that part of the operand gives.
     Structured(Structure),
+}
+
+fn write_bits<S: Serializer>(bits: &[u64], serializer: S) -> Result<S::Ok, S::Error> {
+    bits.serialize(serializer)
+}
+
+fn read_bits<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<[u64]>, D::Error> {
+    Vec::deserialize(deserializer).map(Arc::from)
 }

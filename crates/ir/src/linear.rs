@@ -6,11 +6,13 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::interpret::Array;
 use crate::{Comparison, Element, Extent, Freedom, Graph, Kind, NodeId, Op, Order, Scalar, Type, indices};
 
 /// What a [`Kind::Linear`] computes. Its operands have the same leading axes, along which it is repeated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Routine {
     /// From `[n, n]`, its LU factors with partial pivoting, as `[2, n, n]`. The first matrix holds both, as
     /// LAPACK packs them. Element `j` of the diagonal of the second is the row that was exchanged with row
@@ -25,7 +27,7 @@ pub enum Routine {
 }
 
 /// The part of a matrix that a substitution reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Triangle {
     /// It lies above the diagonal, not below.
     pub is_upper: bool,

@@ -1,7 +1,9 @@
 //! What a function that came from MLIR looks like to its C callers, beyond its parameters.
 
+use serde::{Deserialize, Serialize};
+
 /// How an argument or a result is declared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Container {
     /// A single element.
     Scalar,
@@ -12,7 +14,7 @@ pub enum Container {
 }
 
 /// One argument or result.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Declared {
     /// What holds its elements.
     pub container: Container,
@@ -23,7 +25,7 @@ pub struct Declared {
 /// The declaration of an MLIR function.
 ///
 /// The graph is pure, so a memref that is written is an input and also a result. C passes one pointer for both.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MlirInterface {
     /// One for each input.
     pub arguments: Vec<Declared>,

@@ -4,11 +4,12 @@
 //! the [`Kind::Loop`] that ends it. So rewrites need not know of loops, and nothing invariant is ever in one.
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::{Element, Extent, Graph, Kind, NodeId, Order, Scalar, Type};
 
 /// What the sizes of a call must satisfy for its slices and positions to lie within their axes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Requirement {
     /// A formula that must not come out negative.
     pub size: Extent,

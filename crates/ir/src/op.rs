@@ -1,9 +1,11 @@
 //! The elementwise operations. None traps, whatever its operands.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Dot, Element, External};
 
 /// An elementwise operation. The element type says whether integers are signed.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     /// `-a`
     Neg,
@@ -87,7 +89,7 @@ pub enum Op {
 }
 
 /// How two values are compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Comparison {
     /// `a == b`
     Equal,
@@ -100,7 +102,7 @@ pub enum Comparison {
 }
 
 /// Which whole number a float becomes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Rounding {
     /// `floor`
     Down,
@@ -115,7 +117,7 @@ pub enum Rounding {
 }
 
 /// A function of C's `math.h`, with its values at zeros, infinities and NaN.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "they have C's names")]
 pub enum Math {
     Exp,

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Graph, Kind, NodeId};
 
 /// The form of a matrix. A matrix of that form is given by the part that [`Structure::source`] reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Structure {
     /// It equals its transpose, and is given by its lower triangle.
     Symmetric,

@@ -69,6 +69,17 @@ impl Kernel {
         Ok(results)
     }
 
+    /// Runs the code, for a caller that has checked its arguments already.
+    ///
+    /// # Safety
+    ///
+    /// `words` must start with the arguments of the C function, one at the start of each, and the arrays that
+    /// they point to must fit the signature. No result may share memory with another array that is used.
+    #[inline]
+    pub unsafe fn call_unchecked(&self, words: &[u64]) -> Result<(), CallError> {
+        CallError::check(unsafe { (self.entry.packed)(words.as_ptr()) })
+    }
+
     /// Does all that [`Kernel::call`] does before it runs the code.
     pub fn bind<'a>(
         &'a self,
@@ -134,7 +145,7 @@ impl<'a> Bound<'a> {
     #[inline]
     pub fn run(&mut self) -> Result<(), CallError> {
         // SAFETY: `bind` checked each word against the signature, and the memory is still borrowed.
-        CallError::check(unsafe { (self.kernel.entry.packed)(self.words.as_ptr()) })?;
+        unsafe { self.kernel.call_unchecked(&self.words) }?;
         for (copy, destination) in &mut self.copies {
             if let Some(destination) = destination {
                 destination.copy_from(copy.view());

@@ -39,6 +39,7 @@ NEVER_SCALAR = frozenset(
     "full ones tensordot where zeros".split()  # noqa: SIM905
 )
 ALIASES = {"amax": "max", "amin": "min", "around": "round"}
+ANY_AXIS_OF_SCALAR = ("all", "any", "argmax", "argmin", "cumprod", "cumsum", "max", "min", "prod", "sum")
 UNUSED = ("device", "like", "optimize", "order", "subok")
 
 
@@ -141,6 +142,8 @@ def build(
     def convert(key: str, value: Any) -> Any:
         if key == "dtype":
             return None if value is None else np.dtype(value)
+        if key == "axis" and name in ANY_AXIS_OF_SCALAR and value in (0, -1) and np.ndim(operands[0]) == 0:
+            return None
         return static(value) if key in STATIC else lower(value, operands)
 
     def run() -> Any:

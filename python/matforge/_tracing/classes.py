@@ -194,8 +194,8 @@ class Classes:
         names = [name for base in kind.__mro__ for name in vars(base) if is_slot(kind, name)]
         if kind.__dictoffset__:
             names += vars(instance.real)
-            keys = program.compute(tuple, program.attribute(instance.place, "__dict__").ref)
-            program.expect("equal", keys, tuple(vars(instance.real)))
+            attributes = program.attribute(instance.place, "__dict__").ref
+            program.check("keys", attributes, program.constant(tuple(vars(instance.real))))
         for name in names:
             self._load(instance, name)
 

@@ -151,7 +151,7 @@ class Effects:
         real = library.original(value)
         is_traced = kind is FunctionType and type(value.__globals__) is Namespace
         if is_traced or not (
-            isinstance(real, np.generic | np.dtype | enum.Enum) or library.is_constant(real)
+            isinstance(real, np.generic | np.dtype | enum.Enum) or kind is object or library.is_constant(real)
         ):
             self.trace.refuse(f"a {kind.__name__} that is made in a traced function cannot leave it")
         return program.constant(real)

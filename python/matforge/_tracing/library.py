@@ -11,7 +11,7 @@ import enum
 import functools
 import sys
 from collections.abc import Callable, Iterator
-from types import BuiltinFunctionType, CellType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CellType, FunctionType, MethodWrapperType, ModuleType, UnionType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -29,6 +29,7 @@ PURE_MODULES = frozenset(
 )
 """The parts of the standard library that give the same answer on every call."""
 
+IMMUTABLE = (int, float, complex, str, bytes, range, frozenset, UnionType)
 IMPURE_BUILTINS = (open, input)
 NUMPY_FILES = frozenset(["fromfile", "genfromtxt", "load", "loadtxt", "save", "savetxt", "savez", "memmap"])
 MATH_UFUNCS = {"fabs": "absolute", "pow": "power", "atan2": "arctan2"} | {
@@ -61,11 +62,13 @@ def is_constant(value: Any) -> bool:
     module = module_of(value)
     if isinstance(value, ModuleType | type | np.ufunc | np.finfo | np.iinfo | np.errstate):
         return is_library(module)
-    if isinstance(value, np.ndarray | np.vectorize | Iterator | bytearray | memoryview):
+    if isinstance(value, np.ndarray | np.vectorize | Iterator | MethodWrapperType):
         return False
     if module.startswith(("numpy", "scipy")):
         return hasattr(value, "__name__") or module.endswith(("_index_tricks_impl", "_globals"))
-    return is_library(module) and (callable(value) or module != "collections")
+    if module in ("builtins", "collections", "types") and not callable(value):
+        return value is None or value is ... or value is NotImplemented or isinstance(value, IMMUTABLE)
+    return is_library(module)
 
 
 class Opaque:
@@ -257,7 +260,9 @@ def _import(name: str, namespace: Any = None, local: Any = None, names: Any = ()
     return wrap(builtins.__import__(name, getattr(namespace, "real", namespace), None, names, level))
 
 
-class _Globals(dict[str, Any]):
+class Globals(dict[str, Any]):
+    """The globals of one of a library's modules."""
+
     def __init__(self, real: dict[str, Any]) -> None:
         own = vars(builtins) | REPLACED_BUILTINS | {"__import__": _import}
         super().__init__(__name__=real.get("__name__"), __builtins__=own)
@@ -280,4 +285,4 @@ def copy_function(function: FunctionType, namespace: dict[str, Any], cells: Any)
 def clone(function: FunctionType) -> FunctionType:
     """A library's function, with stand-ins for the rest of the library."""
     cells = tuple(CellType(wrap(cell.cell_contents)) for cell in function.__closure__ or ())
-    return copy_function(function, _Globals(function.__globals__), cells or None)
+    return copy_function(function, Globals(function.__globals__), cells or None)

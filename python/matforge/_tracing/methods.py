@@ -90,6 +90,12 @@ def _conversion(function: Callable[[Any], Any]) -> Callable[..., Any]:
     return lambda self: function(self._concrete(f"`{function.__name__}()`"))
 
 
+def _round(self: Tracer, digits: int | None = None) -> Any:
+    if digits is None or isinstance(self, ArrayTracer | NumberTracer):
+        return round(self._concrete("`round()`"), digits)  # type: ignore[call-overload]
+    return calls.call(np.round, (self, digits), {})
+
+
 def _item(self: Tracer, *position: Any) -> Any:
     if (known := self._known()) is not None:
         return known.item(*position)
@@ -128,6 +134,7 @@ def define() -> None:
         "__copy__": lambda self: _copy(self, "K"),
         "__deepcopy__": lambda self, memo: _copy(self, "K"),
         "__hash__": None,
+        "__round__": _round,
         "T": property(views.transpose),
         "mT": property(views.matrix_transpose),
         "real": _part("real"),
@@ -159,6 +166,7 @@ def define() -> None:
     members |= {f"__{each.__name__}__": _conversion(each) for each in (int, float, complex, operator.index)}
     for name, member in members.items():
         setattr(Tracer, name, member)
+    setattr(ScalarTracer, "__hash__", _conversion(hash))  # noqa: B010
 
     members = {f"__i{name}__": _in_place(ufunc) for name, ufunc in ARITHMETIC.items() if ufunc.nout == 1}
     members["shape"] = vars(Tracer)["shape"].setter(views.set_shape)

@@ -49,7 +49,12 @@ def einsum(*operands: Any, out: Any = None, dtype: Any = None, casting: Any = "s
     arrays = [views.asarray(operand) for operand in operands]
     is_plain = out is None and dtype is None and casting == "safe"
     if not is_plain:
-        np.einsum(subscripts, *map(_example, arrays), out=_example(out), dtype=dtype, casting=casting)
+        try:
+            np.einsum(subscripts, *map(_example, arrays), out=_example(out), dtype=dtype, casting=casting)
+        except TypeError:
+            # A mistake in the shapes may come first.
+            ask_numpy(np.einsum, (subscripts, *arrays), {"out": out, "dtype": dtype, "casting": casting})
+            raise
         if dtype is None:
             dtype = np.result_type(*(array.dtype for array in (*arrays, out) if array is not None))
         arrays = [views.asarray(array, dtype) for array in arrays]

@@ -1,6 +1,8 @@
 """The steps that the native dispatcher takes on every call: guards, then the kernel, then effects."""
 
+import functools
 from collections.abc import Callable
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,13 @@ Ref = int
 
 MISSING = object()
 """What a load gives if there is no such item or attribute."""
+
+READ_ONLY: dict[type, tuple[str, ...]] = {
+    functools.partial: ("func", "args", "keywords"),
+    MethodType: ("__func__", "__self__"),
+    FunctionType: ("__closure__",),
+}
+"""Attributes that need no load if their owner is a constant."""
 
 
 class Place(NamedTuple):
@@ -75,10 +84,15 @@ class Program:
         return self.load("call", self.constant(function), *refs)
 
     def attribute(self, place: Place, name: str) -> Place:
+        owner = self.constants[~place.ref] if place.ref < 0 else None
+        if name in READ_ONLY.get(type(owner), ()):
+            return Place(self.constant(getattr(owner, name)), f"{place.path}.{name}")
         return Place(self.load("attribute", place.ref, self.constant(name)), f"{place.path}.{name}")
 
     def item(self, mapping: Ref, key: Any, path: str) -> Place:
         return Place(self.load("item", mapping, self.constant(key)), path)
 
     def element(self, sequence: Ref, index: int, path: str) -> Place:
+        if sequence < 0 and type(items := self.constants[~sequence]) is tuple:
+            return Place(self.constant(items[index]), path)
         return Place(self.load("element", sequence, detail=index), path)

@@ -84,7 +84,7 @@ def _run(
     if trace.failure:
         raise trace.failure
 
-    if len(world.mutable) > 1:
+    if len(world.mutable) > 1 and max(world.mutable) >= 0:
         program.check("distinct", *world.mutable)
     if trace.overlap_matters:
         written = [buffer.origin.ref for buffer in trace.written if buffer.origin]

@@ -187,7 +187,8 @@ class World:
     def items(self, sequence: Any, place: Place, is_argument: bool) -> list[Any]:
         """Of a list or a tuple."""
         base = tuple if isinstance(sequence, tuple) else list
-        self.program.check("length", place.ref, detail=base.__len__(sequence))
+        if base is list or place.ref >= 0:
+            self.program.check("length", place.ref, detail=base.__len__(sequence))
         return [
             self.enter(item, self.program.element(place.ref, index, f"{place.path}[{index}]"), is_argument)
             for index, item in enumerate(base.__iter__(sequence))
@@ -199,7 +200,10 @@ class World:
         if isinstance(value, dict):
             base: Any = OrderedDict if isinstance(value, OrderedDict) else dict
             keys = tuple(base.keys(value))
-            program.expect("equal", program.compute(tuple, program.compute(base.keys, place.ref)), keys)
+            if base is dict:
+                program.check("keys", place.ref, program.constant(keys))
+            else:
+                program.expect("equal", program.compute(tuple, program.compute(base.keys, place.ref)), keys)
             for key in keys:
                 item = program.item(place.ref, key, f"{place.path}[{key!r}]")
                 base.__setitem__(copy, key, self.enter(dict.__getitem__(value, key), item, is_argument))
@@ -291,7 +295,9 @@ class World:
                 self.remember(cell, CellType(), own, is_mutable=True)
                 unfilled.append((cell, own))
             cells.append(self.enter(cell, own))
-        copy = library.copy_function(function, self.namespace(function.__globals__), tuple(cells) or None)
+        in_library = library.is_library(library.module_of(function))
+        namespace = (library.Globals if in_library else self.namespace)(function.__globals__)
+        copy = library.copy_function(function, namespace, tuple(cells) or None)
         self.remember(function, copy, place)
         for cell, own in unfilled:
             self._fill_cell(self._copies[id(cell)][1], cell, own)

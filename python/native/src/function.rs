@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
+use std::path::PathBuf;
 use std::slice;
 
 use itertools::Itertools;
@@ -9,11 +10,21 @@ use matforge::{Compiler, Kernel, Signature};
 use matforge_compile::TargetSpec;
 use matforge_ir::{Extent, Kind, Type};
 use numpy::PyArrayDescr;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::dtype::dtype_of;
 use crate::error::raised;
 use crate::object::Size;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The functions of a file.
+#[pyfunction]
+pub fn load(path: PathBuf, strict: bool) -> PyResult<Vec<Function>> {
+    let module = Compiler::new().strict(strict).load(path).map_err(raised)?;
+    Ok(module.functions().iter().map(|function| Function(function.clone().into())).collect())
+}
 
 /// A graph with its inputs and results.
 #[pyclass(frozen, eq, hash, module = "matforge._native")]
@@ -75,6 +86,20 @@ impl Function {
     #[getter]
     fn has_requirements(&self) -> bool {
         !self.0.graph.requirements.is_empty()
+    }
+
+    fn to_bytes(&self) -> PyResult<Vec<u8>> {
+        serde_json::to_vec(&(VERSION, &self.0)).map_err(|error| PyValueError::new_err(error.to_string()))
+    }
+
+    #[staticmethod]
+    fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
+        match serde_json::from_slice::<(&str, matforge_ir::Function)>(bytes) {
+            Ok((VERSION, function)) => function.graph.verify().map(|()| Self(function)).map_err(raised),
+            _ => Err(PyValueError::new_err(format!(
+                "the kernel was not pickled by matforge's version {VERSION}"
+            ))),
+        }
     }
 
     fn compile(&self, py: Python) -> PyResult<Compiled> {

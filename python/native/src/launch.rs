@@ -1,7 +1,7 @@
 //! Runs a kernel on NumPy's arrays.
 
-use matforge::{CallError, View, ViewMut};
-use matforge_ir::{Element, Parameter};
+use matforge::CallError;
+use matforge_ir::{Element, Parameter, Scalar};
 use numpy::npyffi::PY_ARRAY_API;
 use numpy::{PyArrayDescr, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -12,30 +12,21 @@ use crate::dtype::dtype_of;
 use crate::error::raised;
 use crate::function::Compiled;
 use crate::layout::{Array, as_plain_array, data, may_overlap};
-use crate::memory::new_array;
+use crate::memory::{new_array, with_same_strides};
 use crate::steps::{Frame, Ref, Stop};
 
 /// With fewer elements in all, a call is over before another thread could use the GIL, and getting it back
 /// can take milliseconds.
 const FEWEST_ELEMENTS_WITHOUT_GIL: usize = 4096;
 
+/// The arguments of a kernel's C function.
+type Words = SmallVec<[u64; 24]>;
+
 pub struct Launch {
     compiled: Py<Compiled>,
     inputs: Vec<Ref>,
     /// The type of each result, and the caller's array that it goes into.
     results: Vec<(Py<PyArrayDescr>, Option<Ref>)>,
-}
-
-/// The views in it are valid while the frame keeps their arrays.
-struct Detached<'a, 'b>(&'a mut matforge::Bound<'b>);
-
-// SAFETY: it never leaves the thread. PyO3 asks for `Send` only to keep Python objects out, and it has none.
-unsafe impl Send for Detached<'_, '_> {}
-
-impl Detached<'_, '_> {
-    fn run(self) -> Result<(), CallError> {
-        self.0.run()
-    }
 }
 
 impl Launch {
@@ -54,65 +45,51 @@ impl Launch {
     pub fn run(&self, frame: &mut Frame) -> Result<(), Stop> {
         let (py, kernel) = (frame.py, &self.compiled.get().kernel);
         let signature = kernel.signature();
-        let mut copies = SmallVec::<[_; 2]>::new();
+        let mut words = Words::new();
+        for &size in &frame.symbols {
+            words.push(size as u64);
+        }
+        let mut elements = 0;
+        for (&at, parameter) in self.inputs.iter().zip(&signature.inputs) {
+            let object = frame.get(at);
+            match as_plain_array(object) {
+                Some(array) if parameter.is_real_scalar() => {
+                    words.push(scalar_word(array, parameter.ty.element))
+                }
+                Some(array) => elements += push_array(&mut words, array, parameter),
+                None if object.is_instance_of::<PyFloat>() => words.push(object.extract::<f64>()?.to_bits()),
+                None => words.push(object.extract::<i64>()?.cast_unsigned()),
+            }
+        }
+        let mut copies = vec![];
         for ((dtype, destination), parameter) in self.results.iter().zip(&signature.results) {
-            let array = match destination {
-                Some(at) if self.can_write(frame, frame.get(*at).cast().map_err(PyErr::from)?) => {
-                    frame.get(*at).clone()
+            let array = if let Some(at) = *destination {
+                let destination: &Array = frame.get(at).cast().map_err(PyErr::from)?;
+                if self.can_write(frame, destination) {
+                    destination.clone()
+                } else {
+                    copies.push((at, frame.results.len()));
+                    with_same_strides(destination)?
                 }
-                _ => {
-                    let sizes = parameter.ty.shape.iter().map(|extent| extent.resolve(&frame.symbols));
-                    copies.extend(destination.map(|at| (at, frame.results.len())));
-                    new_array(dtype.bind(py), &sizes.collect::<SmallVec<[_; 6]>>())?.into_any()
+            } else {
+                let mut shape = SmallVec::<[_; 6]>::new();
+                for extent in &parameter.ty.shape {
+                    shape.push(extent.resolve(&frame.symbols));
                 }
+                new_array(dtype.bind(py), &shape)?
             };
-            frame.results.push(array);
+            elements += push_array(&mut words, &array, parameter);
+            frame.results.push(array.into_any());
         }
 
-        let mut numbers = SmallVec::<[u64; 8]>::new();
-        let mut elements = 0;
-        for &at in &self.inputs {
-            let object = frame.get(at);
-            numbers.push(match (as_plain_array(object), object) {
-                (Some(array), _) => {
-                    elements += array.len();
-                    0
-                }
-                (None, number) if number.is_instance_of::<PyFloat>() => number.extract::<f64>()?.to_bits(),
-                (None, number) => number.extract::<i64>()?.cast_unsigned(),
-            });
-        }
-        let input = |((&at, parameter), number): ((&Ref, &Parameter), &u64)| {
-            let element = parameter.ty.element;
-            // SAFETY: the frame keeps the array, and `numbers` outlives the call.
-            unsafe {
-                match as_plain_array(frame.get(at)) {
-                    Some(array) => {
-                        View::from_raw(data(array), element, array.shape(), &strides(array, element))
-                    }
-                    None => View::from_raw(std::ptr::from_ref(number).cast(), element, &[], &[]),
-                }
-            }
-        };
-        let result = |(array, parameter): (&Bound<PyAny>, &Parameter)| {
-            // SAFETY: it is a new array, or one whose guards say that it is writable and that no other
-            // result shares its memory. No input that is read does either.
-            unsafe {
-                let (array, element): (&Array, _) = (array.cast_unchecked(), parameter.ty.element);
-                elements += array.len();
-                ViewMut::from_raw(data(array), element, array.shape(), &strides(array, element))
-            }
-        };
-        let inputs = self.inputs.iter().zip(&signature.inputs).zip(&numbers).map(input);
-        let results = frame.results.iter().zip(&signature.results).map(result);
-        let mut bound = kernel.bind(inputs, results).map_err(raised)?;
-        let call = Detached(&mut bound);
-        match if elements < FEWEST_ELEMENTS_WITHOUT_GIL { call.run() } else { py.detach(|| call.run()) } {
+        // SAFETY: the guards have matched each array to its parameter, and the frame keeps them alive. A result
+        // is a new array, or a writable one that shares no memory with another, nor with an input that is read.
+        let call = || unsafe { kernel.call_unchecked(&words) };
+        match if elements < FEWEST_ELEMENTS_WITHOUT_GIL { call() } else { py.detach(call) } {
             Ok(()) => {}
             Err(error @ CallError::Failed { .. }) => return Err(Stop::Failed(raised(error))),
             Err(error) => return Err(raised(error).into()),
         }
-
         for (at, number) in copies {
             let [to, from] = [frame.get(at), &frame.results[number]].map(|array| array.as_ptr().cast());
             // SAFETY: both are arrays.
@@ -133,7 +110,22 @@ impl Launch {
     }
 }
 
-/// In elements, whose size is a power of two.
-fn strides(array: &Array, element: Element) -> SmallVec<[isize; 6]> {
-    array.strides().iter().map(|stride| stride >> element.bytes().trailing_zeros()).collect()
+/// Gives the number of its elements.
+#[inline]
+fn push_array(words: &mut Words, array: &Array, parameter: &Parameter) -> usize {
+    words.push(data(array).expose_provenance() as u64);
+    for &(axis, stride) in &parameter.axes {
+        if stride.is_run_time() {
+            words.push((array.strides()[axis] / parameter.ty.element.bytes() as isize) as u64);
+        }
+    }
+    array.len()
+}
+
+fn scalar_word(array: &Array, element: Element) -> u64 {
+    let mut bytes = [0; 8];
+    // SAFETY: an array of rank 0 has one element, and a real one fits.
+    unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(data(array), element.bytes()) };
+    let bits = u64::from_le_bytes(bytes);
+    if element.is_narrow_float() { Scalar::from_bits(bits, element).to_bits(Element::F32) } else { bits }
 }

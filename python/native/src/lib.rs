@@ -40,7 +40,7 @@ mod _native {
     #[pymodule_export]
     use crate::error::Refusal;
     #[pymodule_export]
-    use crate::function::{Compiled, Function};
+    use crate::function::{Compiled, Function, load};
     #[pymodule_export]
     use crate::layout::{Pattern, is_readable};
     #[pymodule_export]

@@ -6,11 +6,11 @@ use std::ptr::{self, NonNull};
 use std::sync::Mutex;
 
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, get_type_object};
-use numpy::{PyArrayDescr, PyArrayDescrMethods};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 
-use crate::layout::Array;
+use crate::layout::{Array, data, span};
 
 /// Below this, stores that straddle cache lines cost less than an allocation of our own.
 const SMALLEST_BLOCK: usize = 32 << 10;
@@ -72,15 +72,45 @@ impl Drop for Block {
     }
 }
 
+fn allocate(bytes: usize, shape: &[usize]) -> PyResult<Allocation> {
+    take(bytes)
+        .ok_or_else(|| PyMemoryError::new_err(format!("there is no memory for a result of shape {shape:?}")))
+}
+
 /// A row-major array whose elements are not initialised.
+#[inline]
 pub fn new_array<'py>(dtype: &Bound<'py, PyArrayDescr>, shape: &[usize]) -> PyResult<Array<'py>> {
-    let py = dtype.py();
     let bytes = shape.iter().fold(dtype.itemsize(), |bytes, &size| bytes.saturating_mul(size));
-    let no_memory = || PyMemoryError::new_err(format!("there is no memory for a result of shape {shape:?}"));
-    let own = if bytes < SMALLEST_BLOCK { None } else { Some(take(bytes).ok_or_else(no_memory)?) };
-    let (data, flags) =
-        own.as_ref().map_or((ptr::null_mut(), 0), |own| (own.0.as_ptr(), NPY_ARRAY_WRITEABLE));
-    // SAFETY: NumPy takes over the references to the descriptor and to the base, and only reads the shape.
+    let own = if bytes < SMALLEST_BLOCK { None } else { Some((allocate(bytes, shape)?, 0)) };
+    // SAFETY: the memory holds every element.
+    unsafe { array_in(own, dtype, shape, ptr::null()) }
+}
+
+/// The same with the layout of another array, gaps included.
+pub fn with_same_strides<'py>(other: &Array<'py>) -> PyResult<Array<'py>> {
+    if other.is_c_contiguous() {
+        return new_array(&other.dtype(), other.shape());
+    }
+    let span = span(other);
+    let own = (allocate(span.len(), other.shape())?, data(other).addr() - span.start);
+    // SAFETY: the memory holds every element, as the other's span does.
+    unsafe { array_in(Some(own), &other.dtype(), other.shape(), other.strides().as_ptr()) }
+}
+
+/// `own` is the memory and the offset of the first element. Without it NumPy allocates. Null strides are row-major.
+#[inline]
+unsafe fn array_in<'py>(
+    own: Option<(Allocation, usize)>,
+    dtype: &Bound<'py, PyArrayDescr>,
+    shape: &[usize],
+    strides: *const isize,
+) -> PyResult<Array<'py>> {
+    let py = dtype.py();
+    let (data, flags) = match &own {
+        Some((memory, offset)) => (memory.0.as_ptr().wrapping_add(*offset), NPY_ARRAY_WRITEABLE),
+        None => (ptr::null_mut(), 0),
+    };
+    // SAFETY: NumPy takes over the references to the descriptor and to the base, and only reads the rest.
     unsafe {
         let array = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
@@ -88,14 +118,14 @@ pub fn new_array<'py>(dtype: &Bound<'py, PyArrayDescr>, shape: &[usize]) -> PyRe
             dtype.clone().into_dtype_ptr(),
             shape.len() as _,
             shape.as_ptr().cast_mut().cast(),
-            ptr::null_mut(),
+            strides.cast_mut(),
             data.cast(),
             flags,
             ptr::null_mut(),
         );
         let array = Bound::from_owned_ptr_or_err(py, array)?;
-        if own.is_some() {
-            let base = Bound::new(py, Block(own))?.into_ptr();
+        if let Some((memory, _)) = own {
+            let base = Bound::new(py, Block(Some(memory)))?.into_ptr();
             if PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_ptr().cast(), base) < 0 {
                 return Err(PyErr::fetch(py));
             }

@@ -43,6 +43,8 @@ enum Operation {
     /// The same type and value. Floats have the same bits.
     Equal,
     Length(usize),
+    /// `(dictionary, tuple)`: it has these keys, in this order.
+    Keys,
     Array(Py<Pattern>),
     Writable,
     /// The run-time sizes suit this graph.
@@ -91,6 +93,7 @@ impl Step {
             "type" => Operation::Type,
             "equal" => Operation::Equal,
             "length" => Operation::Length(detail.extract()?),
+            "keys" => Operation::Keys,
             "array" => Operation::Array(detail.cast_into()?.unbind()),
             "sizes" => Operation::Sizes(detail.cast_into()?.unbind()),
             "writable" => Operation::Writable,
@@ -169,6 +172,7 @@ impl<'a, 'py> Frame<'a, 'py> {
                     own.or_else(|_| operand(0).cast::<PyList>().map(|list| list.len())).ok() == Some(*length),
                 );
             }
+            Operation::Keys => return check(has_keys(operand(0), operand(1))?),
             Operation::Array(pattern) => {
                 let mut symbols = std::mem::take(&mut self.symbols);
                 let matches = pattern.get().matches(self.get(refs[0]), &mut symbols);
@@ -235,6 +239,12 @@ fn item<'py>(mapping: &Object<'py>, key: &Object<'py>) -> PyResult<Option<Object
         Ok(dictionary) => dictionary.get_item(key),
         Err(_) => mapping.contains(key)?.then(|| mapping.get_item(key)).transpose(),
     }
+}
+
+fn has_keys(dictionary: &Object, keys: &Object) -> PyResult<bool> {
+    let (dictionary, keys) = (dictionary.cast::<PyDict>()?, keys.cast::<PyTuple>()?.as_slice());
+    let is_same = |((own, _), key): ((Object, Object), &Object)| is_equal(&own, key).unwrap_or(false);
+    Ok(dictionary.len() == keys.len() && dictionary.iter().zip(keys).all(is_same))
 }
 
 fn is_equal(a: &Object, b: &Object) -> PyResult<bool> {
