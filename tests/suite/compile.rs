@@ -64,6 +64,13 @@ pub fn trials() -> Vec<Trial> {
         test("compile::from_ir", compiles_ir),
         test("compile::reserved_names", refuses_names_of_c),
         test("compile::explain", explains_kernels),
+        succeeds(
+            "compile::smoother",
+            r#"cp "$TESTS"/../examples/smoother/smooth* .
+               matforge compile smoother.mf -o smoother.o --header smoother.h
+               clang smooth.c smoother.o -lm -o smooth
+               ./smooth"#,
+        ),
     ];
     for &(name, options, linked) in FORMS {
         let commands = format!(

@@ -5,6 +5,7 @@ mod commands;
 mod definitions;
 mod operations;
 mod strides;
+mod subscripts;
 mod threads;
 
 use std::fmt::Display;
