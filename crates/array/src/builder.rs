@@ -156,7 +156,11 @@ impl Builder {
 
     /// Hands out the result of an operation, which is weak if it has a class.
     pub(crate) fn value(&mut self, node: NodeId, class: Option<Class>) -> Result<Value> {
-        limits::check(&self.graph[node].ty.shape)?;
+        let shape = self.graph[node].ty.shape.clone();
+        limits::check(&shape)?;
+        // Sizes are added and compared as formulas, which holds only while none is negative.
+        let mut formulas = shape.iter().filter(|size| matches!(size, Extent::Computed(_)));
+        formulas.try_for_each(|size| self.require_within(&size.linear(), vec![]))?;
         let node = self.unless_empty(node);
         let value = Value(class.map_or(Form::Typed(node), |class| Form::Weak(node, class)));
         if self.is_numpy && class.is_some() && self.graph[node].ty.rank() > 0 {

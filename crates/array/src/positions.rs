@@ -3,6 +3,8 @@
 //! An integer that is a sum of sizes and loop counters is checked while compiling, or once when a call starts.
 //! Any other is checked where it is used.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use matforge_ir::{Element, Extent, Failure, Kind, Linear, NodeId, Op, Requirement, Scalar, Type};
 
@@ -137,7 +139,7 @@ impl Builder {
         is_made_of_sizes(&least).then_some(least)
     }
 
-    /// Makes sure that `form` is never negative, if that can be told from the sizes. Gives whether it can.
+    /// Makes sure that `forms`, which have the same counters, are never negative, if that can be told from the sizes. Gives whether it can.
     fn ensure(&mut self, forms: &[Linear]) -> Result<bool> {
         let Some(least) = forms.iter().map(|form| self.least(form)).collect::<Option<Vec<_>>>() else {
             return Ok(false);
@@ -147,13 +149,35 @@ impl Builder {
         if !least.iter().all(can_hold) {
             return Ok(false);
         }
-        least.iter().try_for_each(|form| self.require_within(form, vec![])).map(|()| true)
+        let is_used = |counter: &NodeId| forms[0].terms.contains_key(&(FIRST_NODE + counter.index()));
+        let within = self.lengths_of_loops(is_used);
+        least.iter().try_for_each(|form| self.require_within(form, within.clone())).map(|()| true)
     }
 
-    /// Refuses the calls in which a formula in the sizes is negative, unless one of `within` is 0 or an open loop
-    /// has no steps.
+    /// The lengths of some of the open loops. A loop with no steps excuses only a position that depends on its
+    /// counter, since any other is used before the loop.
+    fn lengths_of_loops(&self, is_used: impl Fn(&NodeId) -> bool) -> Vec<Extent> {
+        self.open_loops
+            .iter()
+            .filter(|counter| is_used(counter))
+            .map(|&counter| self.graph.loop_count(counter))
+            .collect()
+    }
+
+    /// The same for the loops whose counters a value depends on.
+    fn lengths_of_loops_around(&mut self, value: Value) -> Result<Vec<Extent>> {
+        let (mut needed, mut pending) = (HashSet::new(), vec![self.node(value)?]);
+        while let Some(node) = pending.pop() {
+            if self.open_loops.first().is_some_and(|&first| node >= first) && needed.insert(node) {
+                pending.extend(&self.graph[node].operands);
+            }
+        }
+        self.steps += needed.len();
+        Ok(self.lengths_of_loops(|counter| needed.contains(counter)))
+    }
+
+    /// Refuses the calls in which a formula in the sizes is negative, unless one of `within` is 0.
     pub(crate) fn require_within(&mut self, form: &Linear, mut within: Vec<Extent>) -> Result<()> {
-        within.extend(self.open_loops.iter().map(|&counter| self.graph.loop_count(counter)));
         if form.is_never_negative() || within.contains(&Extent::Fixed(0)) {
             return Ok(());
         }
@@ -229,7 +253,8 @@ impl Builder {
         if size == Extent::Fixed(0) && within.iter().all(|count| count.fixed() > Some(0)) {
             return Err(Problem::Index(0).into());
         }
-        self.require_within(&difference(&size.linear(), &1.into(), 0)?, within.to_vec())?;
+        let within = [within, &self.lengths_of_loops_around(indices)?].concat();
+        self.require_within(&difference(&size.linear(), &1.into(), 0)?, within)?;
         let size = self.size(size)?;
         let wrapped = self.formula([indices], |[index]| {
             let index = index.astype(INDEX);
@@ -272,7 +297,9 @@ impl Builder {
         }
         let [(start, from), (stop, to)] = ends;
         let length = if step > 0 { difference(&to, &from, 0)? } else { difference(&from, &to, 0)? };
-        if !is_made_of_sizes(&length) {
+        // `x[i:i - 1]` is empty unless only its second bound counts from the end.
+        let has_variables = bounds.iter().flatten().any(|bound| bound.as_integer().is_none());
+        if !is_made_of_sizes(&length) || has_variables && length.fixed().is_some_and(|length| length < 0) {
             return Err(Problem::NotImplemented("a slice whose length depends on values").into());
         } else if length.fixed().is_some_and(|length| length <= 0) {
             return Ok(Run::whole(Extent::Fixed(0)));
@@ -292,7 +319,8 @@ impl Builder {
         let start = if !may_wrap && self.ensure(&margins)? {
             self.start_of(start)?
         } else {
-            self.require_within(&difference(&whole, &length, 0)?, vec![])?;
+            let within = self.lengths_of_loops_around(start)?;
+            self.require_within(&difference(&whole, &length, 0)?, within)?;
             Start::Computed(self.checked_start([start, stop], step > 0, clamped(&length)?, size)?)
         };
         Ok(Run { start, step: step as isize, count })

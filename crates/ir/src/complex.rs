@@ -15,13 +15,15 @@ impl Graph {
 
     /// The same function of real arrays. A complex input or result gains a last axis, of its two parts.
     pub fn with_real_parts(&self) -> Self {
-        let mut splitter = Splitter { old: self, new: Self::default(), parts: vec![] };
+        let mut splitter = Splitter { old: self, new: Self::default(), parts: vec![], wholes: vec![] };
         for &input in self.inputs() {
             splitter.new.input(interleaved(&self[input].ty));
         }
         for (_, node) in self.nodes() {
             let parts = splitter.split(node);
+            let whole = splitter.whole(node);
             splitter.parts.push(parts);
+            splitter.wholes.push(whole);
         }
         splitter.new.results = self.results.iter().map(|&result| splitter.result(result)).collect();
         splitter.new
@@ -42,6 +44,8 @@ struct Splitter<'a> {
     new: Graph,
     /// For each old node so far. A real one has only its first part.
     parts: Vec<Parts>,
+    /// Each as one interleaved array, where that needs no shuffles.
+    wholes: Vec<Option<NodeId>>,
 }
 
 impl Splitter<'_> {
@@ -58,6 +62,8 @@ impl Splitter<'_> {
         let ty = &self.old[id].ty;
         if !ty.element.is_complex() {
             return self.part(id, 0);
+        } else if let Some(whole) = self.wholes[id.index()] {
+            return whole;
         }
         let column = [&ty.shape[..], &[Extent::Fixed(1)]].concat();
         let columns = [0, 1].map(|part| {
@@ -65,6 +71,23 @@ impl Splitter<'_> {
             self.new.reshape(part, Order::RowMajor, &column)
         });
         self.new.add(Kind::Concatenate(ty.rank()), columns.into(), interleaved(ty))
+    }
+
+    /// An operation that treats both parts alike, on operands that are still interleaved.
+    fn whole(&mut self, node: &Node) -> Option<NodeId> {
+        let (ty, rank) = (interleaved(&node.ty), node.ty.rank());
+        let kind = match &node.kind {
+            _ if !node.ty.element.is_complex() => return None,
+            &Kind::Input(number) => return Some(self.new.inputs()[number]),
+            Kind::Elementwise(Op::Neg | Op::Add | Op::Sub, _) | Kind::Concatenate(_) => node.kind.clone(),
+            Kind::Permute(axes) => Kind::Permute([&axes[..], &[rank]].concat()),
+            Kind::Broadcast(axes) => Kind::Broadcast([&axes[..], &[rank]].concat()),
+            Kind::Slice(windows) => Kind::Slice([&windows[..], &[Window::WHOLE]].concat()),
+            _ => return None,
+        };
+        let operands =
+            node.operands.iter().map(|operand| self.wholes[operand.index()]).collect::<Option<_>>()?;
+        Some(self.new.add(kind, operands, ty))
     }
 
     fn split(&mut self, node: &Node) -> Parts {

@@ -23,6 +23,8 @@ pub struct Scope<'a, 's> {
     pub names: HashMap<&'s str, Binding>,
     /// How often the loops that are being written out repeat the current statement.
     pub unrolled: usize,
+    /// The number of arrays that have been given memory of their own.
+    arrays: usize,
     /// Work that the builder does not count.
     pub steps: usize,
 }
@@ -37,16 +39,11 @@ pub struct Binding {
     pub fault: Option<Fault>,
 }
 
-impl Binding {
-    fn declared(object: Object, origin: Span) -> Self {
-        Self { object, origin, is_declared: true, memory: [origin.start].into(), fault: None }
-    }
-}
-
 /// The function or its first error, and the steps that were spent on it.
 pub fn build<'s>(file: &File<'_, 's>, definition: &Definition<'s>) -> (Result<Function>, usize) {
     let builder = Builder::new(file.options.strict);
-    let mut scope = Scope { file, definition, builder, names: HashMap::new(), unrolled: 1, steps: 0 };
+    let mut scope =
+        Scope { file, definition, builder, names: HashMap::new(), unrolled: 1, arrays: 0, steps: 0 };
     let function = scope.function();
     (function, scope.steps + scope.builder.work())
 }
@@ -64,7 +61,7 @@ impl<'s> Scope<'_, 's> {
             let value =
                 self.builder.input(input.ty.clone()).map_err(|error| refusal(declaration.span, &error))?;
             let value = self.structured(value, declaration)?;
-            let binding = Binding::declared(Object::Array(value), declaration.span);
+            let binding = self.declared(Object::Array(value), declaration.span);
             self.names.insert(declaration.name.text, binding);
         }
         self.run(&definition.statements)?;
@@ -86,6 +83,15 @@ impl<'s> Scope<'_, 's> {
         })
     }
 
+    pub fn new_memory(&mut self) -> usize {
+        self.arrays += 1;
+        self.arrays
+    }
+
+    fn declared(&mut self, object: Object, origin: Span) -> Binding {
+        Binding { object, origin, is_declared: true, memory: [self.new_memory()].into(), fault: None }
+    }
+
     /// Numbers the run-time sizes, and checks that no two things in the signature share a name.
     fn declare_sizes(&mut self) -> Result<()> {
         let Definition { inputs, results, .. } = self.definition;
@@ -94,7 +100,7 @@ impl<'s> Scope<'_, 's> {
                 && !self.names.contains_key(name.text)
             {
                 let binding =
-                    Binding::declared(Object::Size(Extent::Symbol(self.builder.size_names.len())), name.span);
+                    self.declared(Object::Size(Extent::Symbol(self.builder.size_names.len())), name.span);
                 self.names.insert(name.text, binding);
                 self.builder.size_names.push(name.text.into());
             }

@@ -10,7 +10,7 @@ use matforge_array::Object;
 use crate::evaluate::Evaluator;
 use crate::tree::{Expression, ExpressionId, Form};
 
-/// The arrays that an object may be a view of. Each is known by the place in the source where it got a name.
+/// The arrays that an object may be a view of, by their numbers.
 pub type Memory = BTreeSet<usize>;
 
 /// The functions that give a view of their first argument, or may.

@@ -81,7 +81,7 @@ impl<'s> Scope<'_, 's> {
 
     fn bind(&mut self, name: Word<'s>, object: Object, mut memory: Memory) -> Result<()> {
         if memory.is_empty() {
-            memory.insert(name.span.start);
+            memory.insert(self.new_memory());
         }
         let binding = Binding { object, memory, origin: name.span, is_declared: false, fault: None };
         match self.names.insert(name.text, binding) {

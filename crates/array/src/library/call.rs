@@ -182,8 +182,6 @@ impl Call<'_> {
     pub(super) fn shape(&mut self, name: &str) -> Result<Vec<Extent>> {
         let shape = self.each(name, "a size", Builder::size_of)?;
         crate::limits::check(&shape)?;
-        // A formula such as `N - 1` could come out negative.
-        shape.iter().try_for_each(|size| self.builder.require_within(&size.linear(), vec![]))?;
         Ok(shape)
     }
 

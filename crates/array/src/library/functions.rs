@@ -1,6 +1,10 @@
 //! The signature of each function other than the elementwise ones, and what builds it.
 
+use super::creation::*;
 use super::definitions::*;
+use super::products::*;
+use super::reductions::*;
+use super::shapes::*;
 use super::{BuiltIn, Usage, entry};
 use crate::{Builder, Reduction, Value};
 

@@ -1,9 +1,13 @@
 //! NumPy's functions by name, for the front ends that have no method for each.
 
 mod call;
+mod creation;
 mod definitions;
 mod functions;
 mod linalg;
+mod products;
+mod reductions;
+mod shapes;
 
 use std::sync::LazyLock;
 

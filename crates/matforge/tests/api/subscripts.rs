@@ -15,7 +15,8 @@ fn out_of_bounds(position: usize) -> Result<Vec<i64>, CallError> {
 fn a_wrong_index_fails_the_call() {
     let gather = "fn f(x: i64[N], i: i64[M]) -> (y: i64[M]) { y = x[i] }";
     let scatter = "fn f(x: i64[N], i: i64[M]) -> (y: i64[N]) { y = x; y[i] = 0 }";
-    let in_loop = "fn f(x: i64[N], i: i64[M]) -> (y: i64[M]) { y = zeros(M); for t in range(M) { y[t] = x[i[t]] } }";
+    let in_loop =
+        "fn f(x: i64[N], i: i64[M]) -> (y: i64[M]) { y = zeros(M); for t in range(M) { y[t] = x[i[t]] } }";
     let x = [7i64, 8, 9];
     assert_eq!(run(gather, &[&x, &[2i64, -3, 1]]), Ok(vec![9, 7, 8]));
     assert_eq!(run(scatter, &[&x, &[-1i64, 0]]), Ok(vec![0, 8, 0]));
@@ -48,6 +49,15 @@ fn sizes_must_suit_the_subscripts_of_the_steps_that_run() {
     assert_eq!(run(copy, &[&[1i64, 2, 3, 4], &[0i64; 3]]), Ok(vec![0, 0, 3]));
     assert_eq!(run(copy, &[&[0i64; 0], &[5i64]]), Ok(vec![5]));
     assert!(matches!(run(copy, &[&[1i64, 2], &[0i64; 3]]), Err(CallError::Shape(_))));
+
+    // What is the same in every step is computed before the loop.
+    let hoisted =
+        "fn f(x: i64[N], y: i64[M]) -> (z: i64[M]) { z = y; for t in range(M) { z[t] = 2 * x[0] } }";
+    assert!(matches!(run(hoisted, &[&[0i64; 0], &[0i64; 0]]), Err(CallError::Shape(_))));
+
+    let joined = "fn f(x: i64[N], y: i64[M]) -> (z: i64[N + M - 2]) { z = concatenate([arange(2, N), y]) }";
+    assert_eq!(run(joined, &[&[0i64; 3], &[7i64]]), Ok(vec![2, 7]));
+    assert!(matches!(run(joined, &[&[0i64; 0], &[7i64; 5]]), Err(CallError::Shape(_))));
 }
 
 /// It would take hours if each step copied the array.
@@ -63,16 +73,20 @@ fn loops_and_assignment_from_rust() {
     let definition = compiler.define("f");
     let x = definition.input::<i64>("x", ["T"], Layout::ROW_MAJOR);
     let (_, [rest]) = definition.scan([x.get(&[&0]) * 0], [x], true, |[sum], [item]| ([sum + item], [sum]));
-    let [marked] = definition.repeat(definition.size("T") - 2, [rest], |t, [y]| [y.set(&[&t], -y.get(&[&t]))]);
+    let [marked] =
+        definition.repeat(definition.size("T") - 2, [rest], |t, [y]| [y.set(&[&t], -y.get(&[&t]))]);
     let [_, tail] = definition.call_with("split", &[&marked, &[1]], &[("axis", &0)]);
     definition.result("y", tail, Layout::ROW_MAJOR);
-    let results = compiler.compile(&definition.finish().unwrap()).unwrap().evaluate(&[&[1i64, 2, 3, 4]]).unwrap();
+    let results =
+        compiler.compile(&definition.finish().unwrap()).unwrap().evaluate(&[&[1i64, 2, 3, 4]]).unwrap();
     assert_eq!(results[0].as_slice::<i64>(), Some(&[-7, 4, 0][..]));
 }
 
 #[test]
 fn complex_operands() {
-    let kernel = compile("fn f(a: c128, x: c128[N]) -> (y: c128[N], norm: f64) { y = a * conj(x); norm = vdot(x, x).real }");
+    let kernel = compile(
+        "fn f(a: c128, x: c128[N]) -> (y: c128[N], norm: f64) { y = a * conj(x); norm = vdot(x, x).real }",
+    );
     let x = [Complex::new(1.0, 2.0), Complex::new(0.0, -3.0)];
     let (mut y, mut norm) = (x, 0.0);
     kernel.unwrap().call(&[&Complex::new(0.0, 1.0), &x], &mut [&mut y, &mut norm]).unwrap();

@@ -35,7 +35,7 @@ fn long_expressions_are_not_nested() {
 #[test]
 fn each_part_of_a_join_counts() {
     check_refused(
-        &function(&format!("y = concatenate([{}])[:2]", "x, ".repeat(limits::NODES))),
+        &function(&format!("y = concatenate([{}]).reshape(-1, 2, 2).sum(0)", "x, ".repeat(limits::NODES))),
         "at most 5000 operations",
     );
 }

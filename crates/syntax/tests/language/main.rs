@@ -3,6 +3,7 @@
 mod errors;
 mod limits;
 mod mutations;
+mod promotion;
 mod reference;
 mod values;
 

@@ -91,6 +91,17 @@ fn expressions_mean_what_numpy_means() {
 }
 
 #[test]
+fn a_step_may_update_a_new_array_beside_the_last() {
+    let source = "
+        fn f(x: i64[2], B: i64[N, 2]) -> (y: i64[2], change: i64[2]) {
+            y = x.copy()
+            change = 0
+            for t in range(N) { next = 2 * y; next += B[t]; change += next - y; y = next }
+        }";
+    assert_eq!(results(&parse(source).unwrap()[0]), ["23 38", "22 36"]);
+}
+
+#[test]
 fn several_results_unpack() {
     let source = "
         fn f(x: i32[2]) -> (a: i32[2], b: i32[2]) { a, b = both(x); a, b = b, a + 1 }
