@@ -5,11 +5,15 @@ import numpy as np
 from operations import axis_of, broadcastable, call, literal, partner, require, spell
 from program import is_float
 
-EXACT = (
-    "sign square floor ceil trunc rint isnan isinf isfinite signbit logical_not conj real imag fabs".split()
-)
-ROUNDED = """exp2 expm1 log log2 log10 log1p cbrt sin cos tan arcsin arccos arctan sinh cosh arcsinh arccosh
-    arctanh degrees radians""".split()
+EXACT = [
+    *["sign", "square", "floor", "ceil", "trunc", "rint", "isnan", "isinf", "isfinite", "signbit"],
+    *["logical_not", "conj", "real", "imag", "fabs"],
+]
+CIRCULAR = ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
+ROUNDED = [
+    *["exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "degrees", "radians"],
+    *[*CIRCULAR, *(f"arc{name}" for name in CIRCULAR)],
+]
 
 
 def is_fixed(*sizes):
@@ -155,7 +159,7 @@ def complex_function(g):
         return g.statement(g.choice(exact))
     # These depend on the signs of zeros, so the parts are moved away from them.
     away = f"({z} + (0.25 + 0.125j))"
-    forms = [f"{name}({away})" for name in "abs angle sqrt exp log sin cos tan sinh cosh tanh sign".split()]
+    forms = [f"{name}({away})" for name in ["abs", "angle", "sqrt", "exp", "log", "sign", *CIRCULAR]]
     g.statement(g.choice([*forms, f"{w} / {away}", f"{away} ** (0.5 - 0.25j)"]), is_approximate=True)
 
 
