@@ -31,6 +31,13 @@ def test_numpy(batch, size, dtype):
     agree(define(NUMPY), *(inputs(seed, batch, size, dtype) for seed in (1, 2)))
 
 
+def test_complex_systems():
+    expression = "la.solve(A + 1j * S, B), la.solve(A, 1j * v), la.inv(A - 1j), sl.inv(1j * S[0])"
+    agree(define(expression), *(inputs(seed, (2,), 3, "f8") for seed in (1, 2)))
+    with pytest.raises(matforge.TraceError, match="complex"):
+        matforge.jit(define("la.det(1j * A)"))(*inputs(1, (), 3, "f8"))
+
+
 @pytest.mark.parametrize("expression", SCIPY.strip().splitlines())
 def test_scipy(expression):
     agree(define(expression), *(inputs(seed, (), 3, "f8") for seed in (1, 2)))

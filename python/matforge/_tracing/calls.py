@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from . import selection, ufuncs
+from . import selection, ufuncs, views
 from .array import Tracer, fresh, is_variable, leaves, map_leaves, result
 from .operands import ask_numpy, attempt, fold, lower, static
 from .scalar import Scalar
 from .trace import current
 
 VIEWS = frozenset(
-    """array_split astype atleast_1d atleast_2d atleast_3d broadcast_arrays diag dsplit expand_dims flip
+    """array_split astype atleast_1d atleast_2d atleast_3d diag dsplit expand_dims flip
     fliplr flipud hsplit imag linalg.diagonal linalg.matrix_transpose matrix_transpose moveaxis ndim
     permute_dims ravel real reshape rollaxis rot90 shape size split squeeze swapaxes transpose unstack
     vsplit""".split()  # noqa: SIM905
@@ -40,6 +40,7 @@ NEVER_SCALAR = frozenset(
 )
 ALIASES = {"amax": "max", "amin": "min", "around": "round"}
 ANY_AXIS_OF_SCALAR = ("all", "any", "argmax", "argmin", "cumprod", "cumsum", "max", "min", "prod", "sum")
+REDUCTIONS = {reduction: ufunc for ufunc, reduction in ufuncs.REDUCTIONS.items()}
 UNUSED = ("device", "like", "optimize", "order", "subok")
 
 
@@ -112,6 +113,23 @@ def _numpy_parameters(function: Callable[..., Any], own: tuple[str, ...]) -> lis
         return [*own, "out"]
 
 
+def _reduce_some(
+    function: Callable[..., Any], name: str, arguments: tuple[Any, ...], named: dict[str, Any]
+) -> Any:
+    """A reduction with `where=` or `initial=`."""
+    array, ufunc = views.asarray(arguments[0]), getattr(np, REDUCTIONS[name])
+    mask, initial = named.pop("where", True), named.pop("initial", None)
+    if mask is not True:
+        if initial is None and ufunc.identity is None:
+            raise ValueError(f"`{name}` has no identity, so to use a where mask one has to specify 'initial'")
+        filler = views.asarray(initial if ufunc.identity is None else ufunc.identity, array.dtype)
+        array = call(np.where, (views.broadcast_to(mask, array.shape), array, filler), {})
+    if ufunc.identity is None and array.size == 0:
+        current().refuse(f"`{name}` of an empty array with initial= is not supported")
+    found = build(function, name, (array, *arguments[1:]), named)
+    return found if initial is None else call(ufunc, (found, views.asarray(initial, found.dtype)), {})
+
+
 def build(
     function: Callable[..., Any],
     name: str,
@@ -136,6 +154,8 @@ def build(
         and value is not np._NoValue
         and not any(key == own and value is default for own, default in defaults)
     }
+    if name in REDUCTIONS and ("where" in named or "initial" in named) and arguments and out is None:
+        return _reduce_some(function, name, arguments[:count], named)
     positional = list(zip((*parameters, *[""] * len(arguments)), arguments[:count], strict=False))
     operands = [value for key, value in (*positional, *named.items()) if key not in STATIC]
 

@@ -61,7 +61,7 @@ def solve(
         a = _hermitian(a, lower, assume_a.startswith("her"))
     elif assume_a not in (None, "gen", "general"):
         current().refuse(f"assume_a={assume_a!r} is not supported")
-    return _invoke("linalg.solve", a.mT if transposed else a, b)
+    return np.linalg.solve(a.mT if transposed else a, b)
 
 
 def solve_triangular(
@@ -94,7 +94,7 @@ def cho_solve(c_and_lower: Any, b: Any, overwrite_b: bool = False, check_finite:
 
 
 def inv(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    return _invoke("linalg.inv", *_operands(check_finite, a))
+    return np.linalg.inv(*_operands(check_finite, a))
 
 
 def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
@@ -114,6 +114,18 @@ def _replacing(replacement: Callable[..., Any]) -> Callable[..., Any]:
     return override
 
 
+def _in_real_parts(function: Callable[..., Any], a: Any, b: Any = None) -> Any:
+    """A complex system, as a real one of twice the size."""
+    if function not in (np.linalg.solve, np.linalg.inv):
+        current().refuse(f"`{function.__name__}` of complex matrices is not supported")
+    size = int(a.shape[-1])
+    right = views.asarray(np.eye(size), a.dtype) if b is None else b[:, None] if b.ndim == 1 else b
+    whole = np.concatenate([np.concatenate(row, -1) for row in ([a.real, -a.imag], [a.imag, a.real])], -2)
+    parts = _invoke("linalg.solve", whole, np.concatenate([right.real, right.imag], -2))
+    found = fresh(current().builder.complex(parts[..., :size, :]._read(), parts[..., size:, :]._read()))
+    return found[..., 0] if b is not None and b.ndim == 1 else found
+
+
 def _numpys(function: Callable[..., Any]) -> Callable[..., Any]:
     """NumPy's solvers refuse half precision, and work in double precision if any operand is an integer."""
 
@@ -125,6 +137,9 @@ def _numpys(function: Callable[..., Any]) -> Callable[..., Any]:
         if any(operand.dtype == np.float16 for operand in operands):
             ask_numpy(function, operands, keywords)
         dtype = np.result_type(*(each.dtype if each.dtype.kind in "fc" else float for each in operands))
+        if dtype.kind == "c" and any(map(is_variable, operands)):
+            ask_numpy(function, operands, keywords)
+            return _in_real_parts(function, *(views.asarray(each, dtype) for each in operands))
         found = calls.call_plainly(function, tuple(views.asarray(each, dtype) for each in operands), keywords)
         return type(np.linalg.slogdet([[1]]))(*found) if function is np.linalg.slogdet else found
 

@@ -142,6 +142,7 @@ def define() -> None:
         "itemsize": property(lambda self: self.dtype.itemsize),
         "nbytes": property(lambda self: self.dtype.itemsize * self.size),
         "device": "cpu",
+        "__array_wrap__": lambda self, array, *context: array,
         "__array_namespace__": lambda self, api_version=None: _namespace(),
         "astype": views.astype,
         "conj": _conjugate,

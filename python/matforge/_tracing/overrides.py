@@ -11,7 +11,7 @@ import numpy as np
 from . import calls, linalg, scalar, selection, ufuncs, views
 from .array import ArrayTracer, Tracer, is_variable, leaves
 from .buffer import Derived
-from .operands import ask_numpy, attempt, fold
+from .operands import ask_numpy, attempt, fold, static
 from .trace import current
 
 
@@ -137,6 +137,28 @@ def _without_operand(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in ("a", "prototype")}
 
 
+def pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
+    array = views.asarray(array)
+    if array._known() is not None:
+        return fold(np.pad, (array, pad_width, mode), options)[0]
+    if mode in ("edge", "wrap", "reflect", "symmetric") and not options:
+        for axis, widths in enumerate(np.broadcast_to(static(pad_width), (array.ndim, 2))):
+            array = array.take(np.pad(np.arange(int(array.shape[axis])), widths, mode), axis)
+        return array
+    fill = options.pop("constant_values", 0)
+    if mode != "constant" or options or np.ndim(fill):
+        current().refuse("this mode of `pad` is not supported")
+    frame = np.pad(np.zeros(tuple(map(int, array.shape)), bool), static(pad_width))
+    padded = views.construct(calls.call(np.full, (frame.shape, fill, array.dtype), {}))
+    starts = np.broadcast_to(static(pad_width), (array.ndim, 2))[:, 0].tolist()
+    padded[tuple(slice(start, start + size) for start, size in zip(starts, array.shape, strict=True))] = array
+    return padded
+
+
+def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return calls.call(np.sum, (views.asarray(a, bool), axis), {"keepdims": keepdims})
+
+
 def _unknown(name: str) -> Callable[..., Any]:
     return lambda *arguments, **keywords: current().refuse(f"`{name}` is not supported")
 
@@ -154,10 +176,13 @@ OVERRIDES: dict[str, Callable[..., Any]] = {
     "ones_like": _like(np.ones_like, 1),
     "full_like": _like(np.full_like, None),
     "diagonal": views.diagonal,
+    "broadcast_arrays": views.broadcast_arrays,
     "broadcast_to": views.broadcast_to,
     "diag": diag,
     "einsum": einsum,
     "copyto": copyto,
+    "count_nonzero": count_nonzero,
+    "pad": pad,
     "nonzero": nonzero,
     "where": where,
     "fill_diagonal": fill_diagonal,

@@ -260,6 +260,12 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> ArrayTr
     return derive(np.diagonal, "diagonal", a, *map(operator.index, (offset, axis1, axis2)))
 
 
+def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[ArrayTracer, ...]:
+    arrays = [asarray(each) for each in args]
+    shape = np.broadcast_shapes(*(tuple(map(int, array.shape)) for array in arrays))
+    return tuple(array if array.shape == shape else broadcast_to(array, shape) for array in arrays)
+
+
 def broadcast_to(array: Any, shape: Any, subok: bool = False) -> ArrayTracer:
     sizes = (size if type(size) is Scalar and size._extent else int(size) for size in _spread((shape,)))
     return derive(np.broadcast_to, "broadcast_to", array, tuple(sizes))
