@@ -99,7 +99,8 @@ impl Source {
     pub fn read<'a>(&self, context: &'a Context, report: bool) -> Result<Program<'a>> {
         let Self { input, strict } = self;
         let name = files::display_name(&input.file);
-        match input.file.extension().map(|extension| extension.to_str()) {
+        let extension = input.file.extension().map(|extension| extension.to_ascii_lowercase());
+        match extension.as_ref().map(|extension| extension.to_str()) {
             Some(Some("mf" | "mlir" | "mlirbc")) => {
                 let has_ir_options = input.matrix_layout.is_some() || input.verify_shapes;
                 ensure!(
