@@ -40,7 +40,7 @@ class Operand:
         self.dtype = np.dtype(DTYPES[element])
         layout = re.search(r"strided<\[(.*)\](?:, offset: (\S+?))?>", text)
         given = layout[1].split(", ") if layout else [None] * len(shape)
-        self.offset = int((layout and layout[2] or "0").replace("?", "3"))
+        self.offset = int(((layout and layout[2]) or "0").replace("?", "3"))
         self.strides, span = [0] * len(shape), 1
         for axis in reversed(range(len(shape))):
             self.strides[axis] = int({None: span, "?": span + 2}.get(given[axis], given[axis]))
@@ -167,9 +167,9 @@ def check(path, folder, is_strict):
         expected = function.expected(theirs)
         ways = {"run": function.run(path, folder / function.name, flags), "C": function.call(ours)}
         for way, memories in ways.items():
-            for number, pair in enumerate(zip(memories, expected, strict=True)):
-                if not agree(*pair, is_strict):
-                    yield f"{path}: {function.name}, operand {number}, through {way}:\n{pair[0]}\nnot\n{pair[1]}"
+            for number, (found, right) in enumerate(zip(memories, expected, strict=True)):
+                if not agree(found, right, is_strict):
+                    yield f"{path}: {function.name}, operand {number}, through {way}:\n{found}\nnot\n{right}"
     print(f"{path.name}: {len(re.findall(FUNCTION, text, re.MULTILINE))} functions")
 
 

@@ -182,8 +182,11 @@ impl Builder {
 
     /// Sums over the labels from `summed` on. The result has the other labels, in ascending order.
     fn product(&mut self, values: [Value; 2], labels: [Vec<usize>; 2], summed: usize) -> Result<Value> {
-        let result =
-            labels.iter().flatten().copied().filter(|&label| label < summed).sorted().dedup().collect_vec();
+        // Reports number the loops with no gaps, though a vector has no m or no n.
+        let used = labels.iter().flatten().copied().sorted().dedup().collect_vec();
+        let number = |label: usize| used.partition_point(|&other| other < label);
+        let labels = labels.map(|own| own.into_iter().map(number).collect_vec());
+        let result = (0..number(summed)).collect_vec();
         let common = self.common(&values)?;
         let mut factors = self.factors(&values, labels.into(), common)?;
         self.record(&factors, &result);

@@ -14,7 +14,8 @@ use matforge_ir::{Freedom, Function, Result};
 
 /// Whether a file holds MLIR, going by its name or by the start of its contents.
 pub fn is_mlir(contents: &[u8], file_name: &str) -> bool {
-    normalise::is_bytecode(contents) || [".mlir", ".mlirbc"].iter().any(|end| file_name.to_ascii_lowercase().ends_with(end))
+    normalise::is_bytecode(contents)
+        || [".mlir", ".mlirbc"].iter().any(|end| file_name.to_ascii_lowercase().ends_with(end))
 }
 
 /// The public functions of a file, in source order and with their calls inlined. Errors cite `file_name`.
