@@ -42,13 +42,28 @@ def _subscripts(operands: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
     return ",".join(map(term, operands[1:pairs:2])) + output, operands[0:pairs:2]
 
 
+def _is_view(subscripts: str, array: Tracer) -> bool:
+    """Whether an `einsum` of this one array sums nothing."""
+    example = _example(array)
+    found = np.einsum(subscripts, example)
+    return not array.ndim or bool(np.shares_memory(found, example))
+
+
 def einsum(*operands: Any, out: Any = None, dtype: Any = None, casting: Any = "safe", **options: Any) -> Any:
     if len(operands) < 2:
         return np.einsum(*map(_example, operands))
     subscripts, operands = _subscripts(operands)
     arrays = [views.asarray(operand) for operand in operands]
-    is_plain = out is None and dtype is None and casting == "safe"
-    if not is_plain:
+    if len(arrays) == 1 and out is None and _is_view(subscripts, arrays[0]):
+        # NumPy then ignores `dtype`.
+        step = Derived(
+            lambda whole: current().invoke("einsum", subscripts, whole),
+            lambda array, text: np.einsum(text, array),
+            subscripts,
+        )
+        view = attempt(lambda: arrays[0]._view(step), np.einsum, (subscripts, *arrays), {})
+        return view if view.ndim else view[()]
+    if out is not None or dtype is not None or casting != "safe":
         try:
             np.einsum(subscripts, *map(_example, arrays), out=_example(out), dtype=dtype, casting=casting)
         except TypeError:
@@ -58,15 +73,6 @@ def einsum(*operands: Any, out: Any = None, dtype: Any = None, casting: Any = "s
         if dtype is None:
             dtype = np.result_type(*(array.dtype for array in (*arrays, out) if array is not None))
         arrays = [views.asarray(array, dtype) for array in arrays]
-    elif len(arrays) == 1:
-        example = _example(arrays[0])
-        if np.shares_memory(np.einsum(subscripts, example), example):
-            step = Derived(
-                lambda whole: current().invoke("einsum", subscripts, whole),
-                lambda array, text: np.einsum(text, array),
-                subscripts,
-            )
-            return attempt(lambda: arrays[0]._view(step), np.einsum, (subscripts, *arrays), {})
     found = calls.call_plainly(np.einsum, (subscripts, *arrays), options)
     if out is None:
         return found

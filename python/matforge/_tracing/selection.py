@@ -120,7 +120,11 @@ def _candidates(array: Any, key: tuple[Any, ...]) -> tuple[Any, Any]:
     """The mask, and the view of which it takes a part."""
     mask, rest = _split(key)
     if array.shape[: mask.ndim] != mask.shape:
-        raise IndexError("boolean index did not match indexed array")
+        # NumPy lets an empty axis of a mask match any.
+        sizes = zip(mask.shape, array.shape, strict=False)
+        if mask.ndim > array.ndim or any(own != 0 and own != size for own, size in sizes):
+            raise IndexError("boolean index did not match indexed array")
+        mask = views.asarray(np.zeros(tuple(map(int, array.shape[: mask.ndim])), bool))
     whole = () if any(item is ... for item in rest) else (...,)
     return mask, views.asarray(array)[(*[slice(None)] * mask.ndim, *rest, *whole)]
 

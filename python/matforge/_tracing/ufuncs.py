@@ -57,6 +57,8 @@ def call(ufunc: np.ufunc, arguments: tuple[Any, ...], keywords: dict[str, Any]) 
     has_out = any(out is not None for out in outs)
     if options or (mask is not True and not has_out):
         trace.refuse(f"`{ufunc.__name__}` with {', '.join(options) or 'where= but no out='} is not supported")
+    if any(destination(out)._is_read_only() for out in outs if out is not None):
+        raise ValueError("output array is read-only")
     if has_out or dtype is not None or casting != "same_kind":
         given = (*map(_type_for_resolution, operands), *(out if out is None else out.dtype for out in outs))
         signature = (None,) * ufunc.nin + (None if dtype is None else np.dtype(dtype),) * ufunc.nout

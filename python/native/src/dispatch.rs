@@ -14,6 +14,8 @@ use crate::steps::{Frame, Object, Ref, Step, Stop};
 const ATTEMPTS: usize = 4;
 
 type Steps<'py> = Vec<(String, Vec<Ref>, Object<'py>)>;
+/// Its code, the slot of each input, and for each result any array that it goes into.
+type Kernel<'py> = (Bound<'py, Compiled>, Vec<Ref>, Vec<Option<Ref>>);
 
 /// One trace.
 #[pyclass(frozen, module = "matforge._native")]
@@ -36,7 +38,7 @@ impl Entry {
         parameters: (usize, Bound<'py, PyTuple>),
         constants: Vec<Object<'py>>,
         guards: Steps<'py>,
-        launch: Option<(Bound<'py, Compiled>, Vec<Ref>, Vec<Option<Ref>>)>,
+        launch: Option<Kernel<'py>>,
         effects: (usize, Steps<'py>),
         returned: Ref,
     ) -> PyResult<Self> {

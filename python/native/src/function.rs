@@ -17,6 +17,9 @@ use crate::dtype::dtype_of;
 use crate::error::raised;
 use crate::object::Size;
 
+/// Its name, its element type and its shape.
+type Input<'a, 'py> = (&'a str, Bound<'py, PyArrayDescr>, Vec<Size>);
+
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The functions of a file.
@@ -64,9 +67,8 @@ impl Function {
         Signature::of(&self.0).to_string()
     }
 
-    /// The name, the type and the shape of each input.
     #[getter]
-    fn inputs<'py>(&self, py: Python<'py>) -> PyResult<Vec<(&str, Bound<'py, PyArrayDescr>, Vec<Size>)>> {
+    fn inputs<'py>(&self, py: Python<'py>) -> PyResult<Vec<Input<'_, 'py>>> {
         let inputs = self.0.inputs.iter();
         let shape = |ty: &Type| ty.shape.iter().copied().map_into().collect();
         inputs.map(|input| Ok((&*input.name, dtype_of(py, input.ty.element)?, shape(&input.ty)))).collect()
