@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use itertools::Itertools;
-use matforge_ir::{Comparison, Element, Extent, Kind, Math, NodeId, Op, Rounding, Scalar};
+use matforge_ir::{Comparison, Element, Extent, Failure, Kind, Math, NodeId, Op, Rounding, Scalar};
 
 use crate::promotion::inexact;
 use crate::value::{Class, Form};
@@ -181,7 +181,23 @@ impl Builder {
         {
             return self.compare_across_signs(op, values);
         }
-        self.apply(op, &values, common)
+        let result = self.apply(op, &values, common)?;
+        let has_sign = matches!(elements[1], Element::Int(_)) && right.as_literal().is_none();
+        if operation == Pow && common.element.is_integer() && has_sign {
+            return self.unless_negative(result, right);
+        }
+        Ok(result)
+    }
+
+    /// `power`, in a call that fails if an exponent is negative.
+    fn unless_negative(&mut self, power: Value, exponent: Value) -> Result<Value> {
+        let is_negative = self.binary(Binary::Less, exponent, Value::integer(0))?;
+        let (node, is_negative) = (self.node(power)?, self.node(is_negative)?);
+        if self.fold_node(is_negative).is_some_and(|truths| !truths.contains(&Scalar::Int(1))) {
+            return Ok(power);
+        }
+        let node = self.graph.checked(node, is_negative, Failure::NegativePower);
+        self.value(node, power.weak_class())
     }
 
     /// No integer type holds both an i64 and a u64, and f64 would round them.

@@ -33,6 +33,9 @@ pub struct Scan {
     row: Start,
 }
 
+/// What a node becomes at one index.
+type Step<'a> = dyn FnMut(&mut Builder, NodeId, &[Start]) -> Result<NodeId> + 'a;
+
 impl Builder {
     /// Begins a loop of `count` steps.
     pub fn begin_loop(&mut self, count: Extent) -> Result<Loop> {
@@ -162,7 +165,7 @@ impl Builder {
         shape: &[Extent],
         most_unrolled: usize,
         first: NodeId,
-        step: &mut dyn FnMut(&mut Self, NodeId, &[Start]) -> Result<NodeId>,
+        step: &mut Step,
     ) -> Result<NodeId> {
         let sizes: Option<Vec<_>> = shape.iter().map(|extent| extent.fixed()).collect();
         if let Some(sizes) = sizes.filter(|sizes| sizes.iter().product::<usize>() <= most_unrolled) {

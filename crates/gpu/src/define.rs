@@ -50,8 +50,10 @@ fn supported(graph: &Graph) -> Result<Graph> {
     }
     // A launch has no status. A factorisation that fails shows it by infinities or NaN, but a bad index would not.
     let (mut plain, failures) = graph.with_checks_as_results();
-    if failures.contains(&Failure::IndexOutOfBounds) {
-        return Err(Error::Unsupported("on a GPU, an index that must be checked at run time".to_owned()));
+    if failures.contains(&Failure::IndexOutOfBounds) || failures.contains(&Failure::NegativePower) {
+        return Err(Error::Unsupported(
+            "on a GPU, an index or an exponent that must be checked at run time".to_owned(),
+        ));
     }
     if graph.nodes().any(|(_, node)| matches!(node.kind, Kind::Extract(_) | Kind::Insert | Kind::Loop)) {
         return Err(Error::Unsupported("on a GPU, a loop or a subscript at a run-time position".to_owned()));

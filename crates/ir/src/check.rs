@@ -16,12 +16,14 @@ pub enum Failure {
     Singular = 5,
     /// A pivot of a Cholesky factorisation is not positive.
     NotPositiveDefinite = 6,
+    /// An integer is raised to a negative power.
+    NegativePower = 7,
 }
 
 impl Failure {
     /// The failure that a compiled function means by a status.
     pub fn from_status(status: i32) -> Option<Self> {
-        let all = [Self::IndexOutOfBounds, Self::Singular, Self::NotPositiveDefinite];
+        let all = [Self::IndexOutOfBounds, Self::Singular, Self::NotPositiveDefinite, Self::NegativePower];
         all.into_iter().find(|&failure| failure as i32 == status)
     }
 
@@ -29,6 +31,7 @@ impl Failure {
     pub fn at(self, position: usize) -> impl fmt::Display {
         match self {
             Self::IndexOutOfBounds => format!("the index at position {position} is out of bounds"),
+            Self::NegativePower => format!("the exponent of an integer, at position {position}, is negative"),
             Self::Singular => format!("the matrix at batch index {position} is singular"),
             Self::NotPositiveDefinite => {
                 format!("the matrix at batch index {position} is not positive definite")

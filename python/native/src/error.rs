@@ -36,6 +36,7 @@ pub fn raised(error: impl Into<Error>) -> PyErr {
         Error::Call(CallError::OutOfMemory) => PyMemoryError::new_err(message),
         Error::Call(CallError::Failed { failure, .. }) => match failure {
             Failure::IndexOutOfBounds => PyIndexError::new_err(message),
+            Failure::NegativePower => PyValueError::new_err(message),
             Failure::Singular | Failure::NotPositiveDefinite => LinAlgError::new_err(message),
         },
         Error::File { cause, .. } => std::io::Error::new(cause.kind(), message).into(),

@@ -23,7 +23,7 @@ const PREAMBLE: &str = "\
 #include <stdint.h>
 ";
 
-const STATUSES: [(i32, &str, &str); 7] = [
+const STATUSES: [(i32, &str, &str); 8] = [
     (Status::Success as i32, "SUCCESS", "The results are written."),
     (Status::OutOfMemory as i32, "OUT_OF_MEMORY", "There was no memory for temporaries."),
     (
@@ -35,6 +35,7 @@ const STATUSES: [(i32, &str, &str); 7] = [
     (Failure::IndexOutOfBounds as i32, "INDEX_OUT_OF_BOUNDS", "An index lies outside its axis."),
     (Failure::Singular as i32, "SINGULAR", "A matrix has a zero pivot."),
     (Failure::NotPositiveDefinite as i32, "NOT_POSITIVE_DEFINITE", "A matrix is not positive definite."),
+    (Failure::NegativePower as i32, "NEGATIVE_POWER", "An integer was raised to a negative power."),
 ];
 
 /// The text of a header for what [`build`](crate::build) makes of these functions.

@@ -31,6 +31,14 @@ fn a_wrong_index_fails_the_call() {
 }
 
 #[test]
+fn a_negative_power_of_an_integer_fails_the_call() {
+    let source = "fn f(x: i64[N], n: i64[N]) -> (y: i64[N]) { y = x ** n }";
+    assert_eq!(run(source, &[&[2i64, -3], &[0i64, 3]]), Ok(vec![1, -27]));
+    let failed = CallError::Failed { failure: Failure::NegativePower, position: 1 };
+    assert_eq!(run(source, &[&[2i64, 2], &[1i64, -1]]), Err(failed));
+}
+
+#[test]
 fn a_slice_at_a_run_time_offset_must_fit() {
     let source = "fn f(x: i64[5], i: i64) -> (y: i64[2]) { y = x[i:i + 2] }";
     let from = |start: i64| run(source, &[&[0i64, 1, 2, 3, 4], &start]);
