@@ -46,10 +46,15 @@ const TRANSITION: &str = "
     ])";
 
 /// Prints each result as it comes, and returns them all as Markdown. Fails if any build fails or is wrong.
-pub fn measure(toolchain: &Toolchain) -> Result<String> {
+pub fn measure(toolchain: &Toolchain, selects: impl Fn(&str) -> bool) -> Result<String> {
     let harness = Harness::new(toolchain, NATIVE_FLAGS)?;
-    Ok([kalman_steps(toolchain, &harness)?, prediction(toolchain, &harness)?, solves()?, narrow_products()?]
-        .concat())
+    let tables: [(&str, &dyn Fn() -> Result<String>); 4] = [
+        ("kalman", &|| kalman_steps(toolchain, &harness)),
+        ("prediction", &|| prediction(toolchain, &harness)),
+        ("solves", &solves),
+        ("narrow", &narrow_products),
+    ];
+    tables.into_iter().filter(|(name, _)| selects(name)).map(|(_, table)| table()).collect()
 }
 
 fn kalman_steps(toolchain: &Toolchain, harness: &Harness) -> Result<String> {

@@ -108,7 +108,7 @@ fn run_part(part: Part, options: &Options, toolchain: &Toolchain) -> Result<()> 
         Part::Avx2 => (speed::AVX2_FLAGS, Contender::peers()),
         Part::Exact => ("-march=native", &[Contender::Clang][..]),
         Part::Algorithms => {
-            let markdown = algorithms::measure(toolchain)?;
+            let markdown = algorithms::measure(toolchain, |table| options.selects(table))?;
             return if options.update_docs { update_page(part, toolchain, &markdown) } else { Ok(()) };
         }
         Part::Mlir => {

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from program import DTYPES, Program, Variable
-from runners import TARGETS, Compiled, Failure
+from runners import TARGETS, CommandLine, Compiled, Failure
 
 # The backward error may be this many times NumPy's.
 ALLOWANCE = 10
@@ -154,7 +154,27 @@ def check_failures(seed, folder):
             raise Failure("the determinants are not zero just where a pivot is")
 
 
-CHECKS = {"accuracy": check_accuracy, "bits": check_bits, "failures": check_failures}
+def check_determinants(seed, folder):
+    """Signs follow the exchanges, and a determinant is right where its running product is out of range."""
+    rng, n = np.random.default_rng(seed), SIZES[3 + seed % 10]
+    a = rng.normal(size=(20, n, n))
+    a[0, :, 0] = 0
+    a[1, :, :4] *= [1e200, 1e200, 1e-200, 1e-200]
+    source = Variable("A", "f64", ("N", n, n), [])
+    texts = ["det(A)", "slogdet(A)[0]", "slogdet(A)[1]"]
+    results = [Variable(f"r{at}", "f64", ("N",), [], text) for at, text in enumerate(texts)]
+    found = CommandLine(Program("f", [], [source, *results], results), folder, []).run({}, [a], [])
+    for text, ours, theirs in zip(texts, found, [np.linalg.det(a), *np.linalg.slogdet(a)], strict=True):
+        if not np.allclose(ours, theirs, rtol=1e-9, atol=0):
+            raise Failure(f"{text} is {ours}, not {theirs}")
+
+
+CHECKS = {
+    "accuracy": check_accuracy,
+    "bits": check_bits,
+    "failures": check_failures,
+    "determinants": check_determinants,
+}
 
 
 def main(checks, description):

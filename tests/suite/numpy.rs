@@ -20,6 +20,7 @@ const ALGEBRA: &[(&str, &str, u32, u32)] = &[
     ("solves", "bits", 5, 1),
     ("solves", "bits", 11, 1),
     ("solves", "failures", 3, 5),
+    ("solves", "determinants", 2, 3),
     ("structure", "products", 0, 12),
     ("narrow", "products", 0, 14),
 ];

@@ -1,7 +1,7 @@
 //! The functions that only move elements, in terms of transposes, reshapes, subscripts and joins.
 
 use itertools::Itertools;
-use matforge_ir::{Comparison, Extent};
+use matforge_ir::{Comparison, Extent, Structure};
 
 use crate::positions::size_product;
 use crate::value::Class;
@@ -198,6 +198,9 @@ impl Builder {
     /// `tril(x, k)` if `is_lower`, else `triu(x, k)`.
     pub fn triangle(&mut self, value: Value, offset: i64, is_lower: bool) -> Result<Value> {
         let shape = match self.shape(value)[..] {
+            [.., _, _] if offset == 0 && !value.is_weak() => {
+                return self.assume(value, if is_lower { Structure::Lower } else { Structure::Upper });
+            }
             [.., rows, columns] => [rows, columns],
             [size] => [size; 2],
             [] => {

@@ -49,13 +49,16 @@ pub fn outcome_bits(function: &Function) -> u32 {
 /// The outcome of a kernel that returned `first`, or nothing as it has no checks.
 pub(crate) fn outcome(builder: &Builder, first: Option<Value>, ty: Type) -> Value {
     let Some(first) = first else { return ty.zero() };
+    let [succeeded, failed] = [(); 2].map(|()| builder.function().add_block());
+    builder.branch(builder.compare(Predicate::LLVMIntEQ, first, builder.index(-1)), succeeded, failed);
+    Builder::at_end(succeeded).return_value(ty.zero());
+    builder.move_to(failed);
     let with = |opcode, value, constant| builder.binary(opcode, value, builder.index(constant));
     let position = with(Opcode::LLVMAnd, first, (1 << POSITION_BITS) - 1);
     let position = builder.intrinsic("llvm.umin", ty, &[position, builder.index(u32::MAX.into())]);
     let (status, position) =
         (with(Opcode::LLVMLShr, first, POSITION_BITS), with(Opcode::LLVMShl, position, 32));
-    let succeeded = builder.compare(Predicate::LLVMIntEQ, first, builder.index(-1));
-    builder.select(succeeded, ty.zero(), builder.binary(Opcode::LLVMOr, status, position))
+    builder.binary(Opcode::LLVMOr, status, position)
 }
 
 /// The symbol of the C function that returns the whole outcome.
@@ -73,5 +76,6 @@ pub(crate) fn define_status_only(module: Module, function: &Function) {
     let plain = module.declare(&function.name, status.function(&types));
     let builder = Builder::at_end(plain.add_block());
     let outcome = builder.call(whole.0, module.context().int(outcome_bits(function)), &plain.parameters());
+    outcome.allow_tail_call();
     builder.return_value(builder.resize(outcome, status));
 }

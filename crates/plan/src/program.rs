@@ -35,6 +35,33 @@ impl Program {
         self.buffers.len() - 1
     }
 
+    /// Moves temporaries that need nothing from a factorisation to before it. A core waits long for its
+    /// divisions, and can meanwhile do only the work that it has already seen. Inputs are then also read before
+    /// results are written, which spares tests for overlap.
+    pub fn hoist_above_routines(&mut self) {
+        let Some(mut place) = self.stages.iter().position(|stage| stage.value.as_linear().is_some()) else {
+            return;
+        };
+        if self.stages.iter().any(|stage| stage.nest.depth() > 0) {
+            return;
+        }
+        let mut late = vec![false; self.buffers.len()];
+        let later = place..self.stages.len();
+        for position in later {
+            let stage = &self.stages[position];
+            let is_free = stage.value.as_linear().is_none()
+                && stage.corner.is_none()
+                && self.buffers[stage.output].role == Role::Temporary
+                && !stage.buffers().any(|buffer| late[buffer]);
+            if is_free {
+                self.stages[place..=position].rotate_right(1);
+                place += 1;
+            } else {
+                late[stage.output] = true;
+            }
+        }
+    }
+
     /// A loop cannot index registers, so stages too large to unroll get copies of such ports in memory.
     pub fn route_registers_through_memory(&mut self, target: Target) {
         for buffer in 0..self.buffers.len() {

@@ -33,6 +33,7 @@ pub enum Fusion {
 /// The stages that compute `graph` on a CPU.
 pub fn form_stages(graph: &Graph, signature: &Signature, target: Target) -> Program {
     let mut program = form_stages_for(Fusion::Registers, graph, signature, target);
+    program.hoist_above_routines();
     program.route_registers_through_memory(target);
     program
 }

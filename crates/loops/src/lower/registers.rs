@@ -101,6 +101,13 @@ pub fn assemble(builder: &mut Builder, picks: &Picks, assembly: Assembly, had_ch
 /// take n log n shuffles, not n².
 pub fn merge(builder: &mut Builder, picks: &Picks, segment: usize) -> Value {
     let sources = distinct(picks.iter().flatten().map(|&(source, _)| source));
+    let is_wide = |&source: &Value| builder.lanes(source) == 8 && builder.element(source).bytes() == 8;
+    let is_whole_square = [segment, picks.len(), sources.len()] == [8; 3] && sources.iter().all(is_wide);
+    merge_halves(builder, picks, segment, is_whole_square)
+}
+
+fn merge_halves(builder: &mut Builder, picks: &Picks, segment: usize, is_whole_square: bool) -> Value {
+    let sources = distinct(picks.iter().flatten().map(|&(source, _)| source));
     if sources.len() <= 2 {
         return builder.shuffle(picks.iter().copied());
     }
@@ -108,14 +115,33 @@ pub fn merge(builder: &mut Builder, picks: &Picks, segment: usize) -> Value {
     for half in sources.chunks(sources.len().next_power_of_two() / 2).filter(|half| half.len() > 1) {
         let in_half = |pick: &Option<(Value, usize)>| pick.filter(|(source, _)| half.contains(source));
         let own: Picks = picks.iter().map(in_half).collect();
-        let wide = with_neighbours(&own, half, segment).unwrap_or_else(|| own.clone());
-        let value = merge(builder, &wide, segment);
+        let wide = if is_whole_square {
+            Some(with_alternates(&own, half))
+        } else {
+            with_neighbours(&own, half, segment)
+        };
+        let wide = wide.unwrap_or_else(|| own.clone());
+        let value = merge_halves(builder, &wide, segment, is_whole_square);
         for (to, pick) in own.iter().enumerate().filter(|(_, pick)| pick.is_some()) {
             let lane = if wide[to] == *pick { Some(to) } else { wide.iter().position(|held| held == pick) };
             merged[to] = lane.map(|lane| (value, lane));
         }
     }
     builder.shuffle(merged.into_iter())
+}
+
+/// For a transpose of eight vectors of eight wide lanes: `picks` of two or four sources, with every second or
+/// fourth lane beside them. In this order each shuffle moves only single lanes within pairs, or whole pairs, so it
+/// needs no vector of indices.
+fn with_alternates(picks: &Picks, sources: &[Value]) -> Picks {
+    let (ways, mut wide): (_, Picks) = (sources.len(), SmallVec::from_elem(None, picks.len()));
+    for (slot, &source) in sources.iter().enumerate() {
+        let first = picks.iter().flatten().find(|pick| pick.0 == source).map_or(0, |pick| pick.1 % ways);
+        for (step, lane) in (first..picks.len()).step_by(ways).enumerate() {
+            wide[slot / 2 * 4 + 2 * step + slot % 2] = Some((source, lane));
+        }
+    }
+    wide
 }
 
 /// `picks` interleaved with their aligned neighbours, if each source gives one lane a segment.

@@ -4,6 +4,7 @@ mod calls;
 mod commands;
 mod definitions;
 mod operations;
+mod solves;
 mod strides;
 mod subscripts;
 mod threads;
