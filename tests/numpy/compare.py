@@ -74,7 +74,10 @@ def check_objects(program, folder, seed):
 def check_bits(program, folder, seed):
     """With --strict, every target gives the same bits, on inputs whose sums do round."""
     rng = np.random.default_rng(seed)
-    inputs = [noise(rng, each.element, each.values[1].shape) for each in program.inputs]
+    inputs = [
+        each.values[1] if each.is_index else noise(rng, each.element, each.values[1].shape)
+        for each in program.inputs
+    ]
     first = None
     for name, target in TARGETS.items():
         runner = Compiled(program, folder, target, ["--strict"])

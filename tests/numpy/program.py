@@ -65,6 +65,8 @@ class Variable:
     layout: str = ""
     # It comes from a function that need not round correctly.
     is_approximate: bool = False
+    # Other values could be out of bounds.
+    is_index: bool = False
     # The statements that change it afterwards, as `evaluate` takes them.
     then: tuple = ()
 

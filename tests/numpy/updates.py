@@ -20,6 +20,7 @@ def indices(g, size, shape):
     variable.values = [
         np.asarray(g.rng.integers(low, bound, old.shape, old.dtype)) for old in variable.values
     ]
+    variable.is_index = True
     return variable
 
 
@@ -32,6 +33,7 @@ def run_time_item(g, size, index_shape):
     if kind == 0:
         start = g.new_input("i64", (), tame=True)
         start.values = [np.asarray(g.randint(1, bound - length + 1) - 1) for _ in g.trials]
+        start.is_index = True
         return f"{start}:{start} + {length}:{g.choice([1, 1, 2])}"
     if kind == 1:
         return g.choice([f":{length}", f"-{length}:", f"{length - 1}::-1", f"{size} - {length}:"])
