@@ -6,7 +6,7 @@ use itertools::Itertools;
 use matforge_emit::vectors;
 use matforge_ir::{Element, Extent, Type};
 use matforge_llvm::Value;
-use matforge_loops::{Index, Layout, Read};
+use matforge_loops::{Index, Layout, Offset, Read};
 
 use crate::int::Int;
 use crate::kernel::{GLOBAL, Kernel, VECTOR_BYTES, halvings};
@@ -77,6 +77,7 @@ impl Array {
         }
         let mut obstacles = vec![stride.distance(&1.into())];
         if must_align {
+            obstacles.push(terms.iter().filter(|(index, _)| index.offset.is_some()).count().into());
             let moves = |(index, _): &&Term| index.axis.is_some() || index.start > 0;
             obstacles.extend(others.iter().filter(moves).map(|(_, stride)| stride.clone() % run.length));
             obstacles.push((fastest.start % run.length).into());
@@ -132,7 +133,10 @@ impl<'k> Kernel<'_> {
         let term = |(index, stride): Term| {
             let moved =
                 index.axis.map_or(self.int(0), |axis| point[axis].wide() * index.step.cast_unsigned());
-            (moved + index.start) * self.computed(stride)
+            let offset = index.offset.map_or(self.int(0), |Offset { buffer, factor }| {
+                self.wrap(self.load(&Read::whole(buffer, 0), &[], Run::ONE)) * factor.cast_unsigned()
+            });
+            (moved + offset + index.start) * self.computed(stride)
         };
         self.arrays[read.buffer].terms(read).into_iter().map(term).fold(self.int(0), |a, b| a + b)
     }

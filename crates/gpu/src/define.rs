@@ -55,8 +55,8 @@ fn supported(graph: &Graph) -> Result<Graph> {
             "on a GPU, an index or an exponent that must be checked at run time".to_owned(),
         ));
     }
-    if graph.nodes().any(|(_, node)| matches!(node.kind, Kind::Extract(_) | Kind::Insert | Kind::Loop)) {
-        return Err(Error::Unsupported("on a GPU, a loop or a subscript at a run-time position".to_owned()));
+    if graph.nodes().any(|(_, node)| node.kind == Kind::Loop) {
+        return Err(Error::Unsupported("on a GPU, a loop too long to be written out".to_owned()));
     }
     plain.results.truncate(graph.results.len());
     Ok(matforge_rewrite::without_structure(&plain))
@@ -71,5 +71,9 @@ fn size_failures(function: &Function) -> Vec<(Formula, i32)> {
         ))
     });
     let is_empty = |extent| (Formula::from(extent).is_zero(), Status::EmptyReduction as i32);
-    too_short.chain(sizes_that_must_not_be_zero(function).map(is_empty)).collect()
+    let broken = function.graph.requirements.iter().map(|requirement| {
+        let matters: Formula = requirement.within.iter().map(|&count| Formula::from(count)).product();
+        (Formula::is_negative(requirement.size) * matters, Status::InvalidSize as i32)
+    });
+    too_short.chain(broken).chain(sizes_that_must_not_be_zero(function).map(is_empty)).collect()
 }

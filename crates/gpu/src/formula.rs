@@ -108,13 +108,24 @@ impl Formula {
         if let Extent::Fixed(value) = extent {
             return value.into();
         }
-        let Linear { terms, constant, divisor } = extent.linear();
-        let part = |sign: i64| {
+        let [added, subtracted] = Self::parts(extent, symbol);
+        (added - subtracted) / extent.linear().divisor as usize
+    }
+
+    /// Not zero if a formula in the sizes comes out negative.
+    pub(crate) fn is_negative(extent: Extent) -> Self {
+        let [added, subtracted] = Self::parts(extent, Self::Argument);
+        subtracted - added
+    }
+
+    /// The terms of a formula that are added, and those that are subtracted.
+    fn parts(extent: Extent, symbol: impl Fn(usize) -> Self) -> [Self; 2] {
+        let Linear { terms, constant, .. } = extent.linear();
+        [1, -1].map(|sign: i64| {
             let size = |factor: i64| (sign * factor).max(0) as usize;
             terms.iter().map(|(&number, &factor)| symbol(number) * size(factor)).sum::<Self>()
                 + size(constant)
-        };
-        (part(1) - part(-1)) / divisor as usize
+        })
     }
 
     /// How many of the lowest bits are zero in every call.

@@ -79,7 +79,7 @@ impl<'a> Memory<'a> {
         for (first, buffer) in written.unique_by(|&(_, buffer)| buffer) {
             let last =
                 steps.iter().rposition(|step| step.reads(buffer) || step.writes(buffer)).unwrap_or(first);
-            if buffer < self.positions.len() || last == first {
+            if buffer < self.positions.len() || last == first && matches!(steps[first], Step::Batch(_)) {
                 continue;
             }
             let ty = &self.arrays[buffer].ty;

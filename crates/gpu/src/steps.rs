@@ -1,7 +1,8 @@
 //! Chooses a kind of kernel for each stage, and joins the stages of a batch into one.
 
+use itertools::Itertools;
 use matforge_ir::{Error, Result};
-use matforge_loops::{Expr, Index, Stage};
+use matforge_loops::{Expr, Index, Read, Stage};
 
 use crate::array::Array;
 use crate::batch::Batch;
@@ -18,7 +19,10 @@ pub enum Step {
 
 impl Step {
     fn of(stage: &Stage, arrays: &[Array], gpu: Gpu) -> Result<Self> {
-        Ok(match (Product::of(stage, arrays, gpu), Batch::of(stage, arrays)) {
+        // Only a plain kernel reads where another has told it to.
+        let is_static = stage.offsets().next().is_none();
+        let kinds = is_static.then(|| (Product::of(stage, arrays, gpu), Batch::of(stage, arrays)));
+        Ok(match kinds.unwrap_or_default() {
             (Some(product), Some(batch)) => {
                 let is_one_matrix = product.batch_axes().is_empty() && batch.extents.len() != 1;
                 let is_worth_tiles =
@@ -52,7 +56,10 @@ impl Step {
     }
 
     pub fn reads(&self, buffer: usize) -> bool {
-        self.stages().iter().any(|stage| stage.value.reads().any(|read| read.buffer == buffer))
+        let reads = |stage: &Stage| {
+            stage.value.reads().map(|read| read.buffer).chain(stage.offsets()).contains(&buffer)
+        };
+        self.stages().iter().any(reads)
     }
 
     pub fn writes(&self, buffer: usize) -> bool {
@@ -66,7 +73,7 @@ impl Step {
             _ => &self.stages()[0],
         };
         let is_same_element =
-            |read: &matforge_loops::Read| read.reshape.is_none() && read.index == Index::identity(stage.rank);
+            |read: &Read| read.reshape.is_none() && read.index == Index::identity(stage.rank);
         let mut factors = stage.value.sums().flat_map(|sum| &sum.factors).flat_map(Expr::reads);
         stage.corner.is_none()
             && stage.value.reads().filter(|read| read.buffer == input).all(is_same_element)
@@ -79,10 +86,9 @@ pub fn steps(stages: &[Stage], arrays: &[Array], gpu: Gpu) -> Result<Vec<Step>> 
     // Work that all the problems of a batch share goes first, so that it does not cut the batch in two.
     let (mut shared, mut rest) = (vec![], Vec::<&Stage>::new());
     for stage in stages {
-        let touches = |stage: &Stage, buffer| {
-            stage.output == buffer || stage.value.reads().any(|read| read.buffer == buffer)
+        let must_follow = |other: &&Stage| {
+            stage.buffers().contains(&other.output) || other.buffers().contains(&stage.output)
         };
-        let must_follow = |other: &&Stage| touches(stage, other.output) || touches(other, stage.output);
         let is_shared = !stage.extents.iter().any(batch::is_long) && !rest.iter().any(must_follow);
         if is_shared { shared.push(stage) } else { rest.push(stage) }
     }

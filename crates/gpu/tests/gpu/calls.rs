@@ -260,3 +260,20 @@ fn strict_solves_give_the_interpreter_s_bits() {
         }
     }
 }
+
+#[test]
+fn parts_of_arrays_are_assigned_and_read() {
+    let source = "fn f(P: f32[N, 4, 4], x: f32[N, 4]) -> (Q: f32[N, 4, 4], y: f32[N, 4]) {
+        Q = P @ P
+        Q[:, 0] = Q[:, 1] + x
+        Q[:, 2:, 2:] *= 2
+        y = x + 1
+        y[1:] = y[:-1] + x[-1]
+        y[-1] = (Q @ x[:, :, None]).sum(axis=0)[:, 0]
+    }";
+    for target in TARGETS {
+        let (kernel, places) = (Kernel::new(parse(source), target), [at(0), at(16), at(32), at(48)]);
+        assert!(kernel.call(&[70], &places).is_ok());
+        assert_eq!(kernel.call(&[0], &places), Err(2));
+    }
+}
