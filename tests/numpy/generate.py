@@ -165,12 +165,13 @@ class Generator(random.Random):
         return Program(name, self.trials, self.variables, results)
 
 
-def generate(seed):
+def generate(seed, left_out=()):
     generator = Generator(seed)
     variables, wanted = generator.variables, generator.randint(2, 10)
     operations = generator.choice([OPERATIONS, OPERATIONS + FUNCTIONS * 3, OPERATIONS + UPDATES * 5])
     if generator.chance(0.12):
         operations, generator.main_element = COMPLEX_OPERATIONS, generator.choice(["c64", "c128"])
+    operations = [each for each in operations if each not in left_out]
     while sum(1 for each in variables if each.expression) < wanted:
         count = len(variables)
         try:

@@ -7,6 +7,7 @@ import numpy as np
 
 from generate import Generator, generate
 from program import DTYPES, Variable
+from updates import assignment, gather, loop
 
 # The types of A and B, and that of their sum.
 MATRIX_UNIT = [
@@ -119,7 +120,8 @@ class Writer(Generator):
 def generate_for_gpu(seed, is_large=False):
     """Of five programs, three are products, one is a batch, and one has any operations."""
     if seed % 5 == 4:
-        return generate(seed)
+        # They may have loops, or indices that are checked at run time, which GPUs refuse.
+        return generate(seed, left_out=[assignment, gather, loop])
     writer = Writer(seed, is_large)
     with np.errstate(all="ignore"):
         writer.batch() if seed % 5 == 3 else writer.product()
