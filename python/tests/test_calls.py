@@ -100,7 +100,13 @@ def test_strided_operands_are_not_copied():
 def test_complex_diagonals_with_negative_and_permuted_strides():
     cube = np.arange(27).reshape(3, 3, 3)
     assert_same(matforge.einsum("iii->i", (cube + 1j)[::-1, ::-1]), np.array([24, 13, 2]) + 1j)
-    assert_same(matforge.einsum("iii->i", cube.transpose(0, 2, 1), dtype="f8"), np.array([0.0, 13, 26]))
+    converted = matforge.jit(lambda a: np.einsum("iii->i", a.astype("f8")))
+    assert_same(converted(cube.transpose(0, 2, 1)), np.array([0.0, 13, 26]))
+
+
+def test_any_byte_but_zero_is_true():
+    for count in (1, 30):
+        agree(lambda a: (a.sum(), ~a), [np.uint8([2, 0, 255] * count).view(bool)])
 
 
 def test_out_may_overlap_an_operand():

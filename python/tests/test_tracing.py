@@ -78,7 +78,7 @@ MISTAKES = """
 A + B[:, :2]; A @ B[:, :2]; A[3]; A[0, 0, 0]; A[1.5]; A.sum(2); A.reshape(2, -1); A.transpose(0); len(A[0, 0])
 np.concatenate([A, B]); np.array([A, B]); A & A; A.nothing; np.einsum("ij,jk->l", A, A); A[:0].max(); A[::0]
 np.diagonal(A).fill(0); np.add(A, 1j, out=A); A.astype("i1") + 300; np.linalg.inv(B[:, :2]); np.split(A, 2); v.mT
-np.take(v, (A * 100).astype(int)); math.sqrt(-1 - v[0] ** 2); A[v > 9].max(); A[B[:, 0, 0] > 0]
+2 ** (A * 9).astype(int); np.take(v, (A * 100).astype(int)); math.sqrt(-1 - v[0] ** 2); A[v > 9].max(); A[B[:, 0, 0] > 0]
 """
 
 

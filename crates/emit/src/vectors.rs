@@ -44,21 +44,22 @@ fn stored_type(builder: &Builder, ty: Type) -> Type {
     if ty.element() == Some(Element::Bool) { ty.lanes().map_or(byte, |lanes| byte.vector(lanes)) } else { ty }
 }
 
+/// As in NumPy, any byte but zero is true.
+fn from_stored(builder: &Builder, stored: Value, ty: Type) -> Value {
+    if stored.ty() == ty { stored } else { crate::convert(builder, stored, Element::UInt(8), Element::Bool) }
+}
+
 /// Loads the first `count` lanes of a value of type `ty`.
 pub fn load(builder: &Builder, ty: Type, pointer: Value, alignment: usize, count: usize) -> Value {
     if count < ty.lanes().unwrap_or(1) {
         return load_some(builder, ty, pointer, alignment, builder.index(count as i64));
     }
-    builder.cast(Opcode::LLVMTrunc, builder.load(stored_type(builder, ty), pointer, alignment), ty)
+    from_stored(builder, builder.load(stored_type(builder, ty), pointer, alignment), ty)
 }
 
 /// The same under a mask, for a `count` that may be known only at run time.
 pub fn load_some(builder: &Builder, ty: Type, pointer: Value, alignment: usize, count: Value) -> Value {
-    builder.cast(
-        Opcode::LLVMTrunc,
-        builder.load_leading(stored_type(builder, ty), pointer, alignment, count),
-        ty,
-    )
+    from_stored(builder, builder.load_leading(stored_type(builder, ty), pointer, alignment, count), ty)
 }
 
 /// Stores the first `count` lanes of a value.

@@ -14,17 +14,12 @@ from .operands import lower as lower_all
 from .trace import current
 
 
-def _require_finite(is_finite: bool) -> None:
-    if not is_finite:
-        raise ValueError("array must not contain infs or NaNs")
-
-
 def _operands(check_finite: bool, *operands: Any) -> list[Any]:
     """In the type in which LAPACK would work."""
     arrays = [views.asarray(operand) for operand in operands]
-    if check_finite:
-        checks = (np.isfinite(array).all() for array in arrays if array.dtype.kind in "fc")
-        current().checks.extend((_require_finite, (check,)) for check in checks)
+    for array in arrays:
+        if check_finite and array.dtype.kind in "fc":
+            current().require(np.isfinite(array).all(), "array must not contain infs or NaNs")
     dtype = np.result_type(np.float32, *(array.dtype for array in arrays))
     return [views.asarray(array, dtype) for array in arrays]
 

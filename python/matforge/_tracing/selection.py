@@ -169,7 +169,7 @@ def _reduce_rows(name: str, selection: Selection, axis: Any) -> Any:
         total = np.where(mask, rows, rows.dtype.type(0)).sum(axis, np.promote_types(dtype, np.float32))
         return (total / count).astype(dtype)
     if name in ("max", "min"):
-        current().checks.append((_require, (selection.mask.any(),)))
+        current().require(selection.mask.any(), "the selection is empty")
         filler = rows.dtype.type(_extreme(rows.dtype, is_least=name == "max"))
     elif name in ("sum", "any", "prod", "all"):
         filler = rows.dtype.type(name in ("prod", "all"))
@@ -182,11 +182,6 @@ def _extreme(dtype: np.dtype[Any], is_least: bool) -> Any:
     if dtype.kind in "iu":
         return np.iinfo(dtype).min if is_least else np.iinfo(dtype).max
     return not is_least if dtype.kind == "b" else -np.inf if is_least else np.inf
-
-
-def _require(holds: bool) -> None:
-    if not holds:
-        raise ValueError("the selection is empty")
 
 
 def is_involved(tree: Any) -> bool:

@@ -67,6 +67,11 @@ def user_line() -> str:
     return f'\n  File "{file}", line {line}, in {frame.f_code.co_name}' + (source and f"\n    {source}")
 
 
+def _require(holds: bool, complaint: str) -> None:
+    if not holds:
+        raise ValueError(complaint)
+
+
 class Trace:
     def __init__(self, arguments: int, strict: bool, history: policy.History, conceded: Concessions) -> None:
         self.builder = _native.Builder(strict)
@@ -103,6 +108,10 @@ class Trace:
         """Checks that a compiled function can become part of this one."""
         if strict and not self.strict:
             self.refuse("a strict function can be called only from another strict one")
+
+    def require(self, condition: Any, complaint: str) -> None:
+        """Fails the calls in which a traced truth value is false."""
+        self.checks.append((_require, (condition, complaint)))
 
     def retrace(self, sizes: Iterable[int]) -> NoReturn:
         self.conceded.sizes.update(sizes)
