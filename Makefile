@@ -113,8 +113,8 @@ PYTHON ?= python3
 GPU_CHECK := -B tests/numpy/gpu_check.py
 .PHONY: gpu-check gpu-kernels
 
-gpu-check: build
-	PATH="$(abspath $(BUILD_DIR)):$$PATH" $(PYTHON) $(GPU_CHECK)
+gpu-check: build python
+	PYTHONPATH=python PATH="$(abspath $(BUILD_DIR)):$$PATH" $(PYTHON) $(GPU_CHECK)
 
 gpu-kernels: build
 	@scripts/python-environment "$(TARGET_DIR)/venv" tests/requirements.txt

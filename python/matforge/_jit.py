@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from . import _native
 from ._errors import RecompileWarning
+from ._gpu import Launcher, steps_on_card
 from ._tracing import library
 from ._tracing.policy import History
 from ._tracing.run import Traced, trace_call
@@ -48,7 +49,7 @@ class Jit(_native.Dispatcher, Generic[P, R]):
         self._history = History()
         self._warns = True
         self._latest: _native.Function | None = None
-        self._kernels: dict[_native.Function, _native.Compiled] = {}
+        self._kernels: dict[tuple[_native.Function, Any], Any] = {}
 
     if TYPE_CHECKING:
 
@@ -93,13 +94,26 @@ class Jit(_native.Dispatcher, Generic[P, R]):
                 f"{self!r} has been traced {self.traces} times: something that it depends on keeps changing"
             )
             warnings.warn(message, RecompileWarning, stacklevel=2)
+        launch, checks, returned = None, traced.checks, traced.returned
+        effects = traced.program.steps[traced.guards :]
+        if traced.mirrors:
+            effects, returned = steps_on_card(
+                traced, traced.function and self._compile(traced.function, Launcher)
+            )
+            checks += checks > 0
+        elif traced.function:
+            launch = (
+                self._compile(traced.function, _native.Function.compile),
+                traced.inputs,
+                traced.destinations,
+            )
         entry = _native.Entry(
             (len(arguments), tuple(keywords)),
             traced.program.constants,
             traced.program.steps[: traced.guards],
-            traced.function and (self._compile(traced.function), traced.inputs, traced.destinations),
-            (traced.checks, traced.program.steps[traced.guards :]),
-            traced.returned,
+            launch,
+            (checks, effects),
+            returned,
         )
         self.entries.insert(0, entry)
         del self.entries[MOST_TRACES:]
@@ -119,13 +133,13 @@ class Jit(_native.Dispatcher, Generic[P, R]):
                 own.add_note(f"matforge: {error}")
             raise
 
-    def _compile(self, function: _native.Function) -> _native.Compiled:
+    def _compile(self, function: _native.Function, compiler: Callable[[_native.Function], Any]) -> Any:
         self._latest = function
-        compiled = self._kernels.get(function)
+        compiled = self._kernels.get((function, compiler))
         if compiled is None:
             if len(self._kernels) >= MOST_TRACES:
                 self._kernels.clear()
-            compiled = self._kernels[function] = function.compile()
+            compiled = self._kernels[function, compiler] = compiler(function)
             self.compilations += 1
         return compiled
 

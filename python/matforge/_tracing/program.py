@@ -35,7 +35,7 @@ class Program:
         self.steps: list[tuple[str, tuple[Ref, ...], Any]] = []
         self.constants: list[Any] = [MISSING]
         self._constant_refs = {id(MISSING): -1}
-        self._slots = arguments
+        self.slots = arguments
         self._guards: dict[tuple[str, tuple[Ref, ...], Any], Ref] = {}
 
     def constant(self, value: Any) -> Ref:
@@ -73,8 +73,8 @@ class Program:
     def make(self, operation: str, *refs: Ref, detail: Any = None) -> Ref:
         """Adds a step that fills a slot anew."""
         self.steps.append((operation, refs, detail))
-        self._slots += 1
-        return self._slots - 1
+        self.slots += 1
+        return self.slots - 1
 
     def call(self, function: Callable[..., Any], *refs: Ref) -> Ref:
         return self.make("call", self.constant(function), *refs)

@@ -31,6 +31,7 @@ class Traced(NamedTuple):
     destinations: list[Ref | None]
     """For each result, the array that it is written into, or None for a new one."""
     returned: Ref
+    mirrors: dict[Ref, Ref]
 
 
 def trace_call(
@@ -116,4 +117,5 @@ def _run(
         [ref for _, ref in trace.inputs],
         destinations,
         slot,
+        trace.mirrors,
     )

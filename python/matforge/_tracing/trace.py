@@ -81,6 +81,8 @@ class Trace:
         """The name of each input of the kernel, and its slot."""
         self.arrays: list[Buffer] = []
         """The caller's arrays."""
+        self.mirrors: dict[Ref, Ref] = {}
+        """For the slot of each array that stands for one on a card, the slot of that one."""
         self.written: list[Buffer] = []
         self.overlap_matters = False
         """One of the caller's arrays is used after another has been written."""

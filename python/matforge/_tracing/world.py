@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _native
+from .._devices import mirror
 from . import library
 from .array import ArrayTracer
 from .buffer import Buffer, is_row_major
@@ -165,6 +166,11 @@ class World:
         return value
 
     def _array(self, value: Any, place: Place, is_argument: bool) -> Any:
+        if (mirrored := mirror(value)) is not None:
+            self.program.expect("type", place.ref, type(value))
+            ref = self.program.compute(mirror, place.ref)
+            self.trace.mirrors[ref] = place.ref
+            return self.remember(value, self._array(mirrored, Place(ref, place.path), is_argument), place)
         if type(value) not in (np.ndarray, np.memmap):
             return None
         program, found = self.program, place

@@ -15,6 +15,7 @@ use pyo3::prelude::*;
 
 use crate::dtype::dtype_of;
 use crate::error::raised;
+use crate::gpu::OnCard;
 use crate::object::Size;
 
 /// Its name, its element type and its shape.
@@ -109,6 +110,10 @@ impl Function {
         let uses = self.0.graph.use_counts();
         let is_read = self.0.graph.inputs().iter().map(|input| uses[input.index()] > 0).collect();
         Ok(Compiled { kernel, is_read, can_fail: self.0.graph.can_fail() })
+    }
+
+    fn load_on_card(&self, py: Python, card: u16) -> PyResult<OnCard> {
+        py.detach(|| OnCard::load(self.0.clone(), card)).map_err(raised)
     }
 
     fn explain(&self, py: Python) -> PyResult<String> {

@@ -7,6 +7,7 @@ mod dispatch;
 mod dtype;
 mod error;
 mod function;
+mod gpu;
 mod launch;
 mod layout;
 mod memory;
@@ -41,6 +42,8 @@ mod _native {
     use crate::error::Refusal;
     #[pymodule_export]
     use crate::function::{Compiled, Function, load};
+    #[pymodule_export]
+    use crate::gpu::OnCard;
     #[pymodule_export]
     use crate::layout::{Pattern, is_readable};
     #[pymodule_export]
