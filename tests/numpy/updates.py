@@ -110,9 +110,11 @@ def loop(g):
     y, start = g.operand(x.element, x.shape), g.operand(x.element, row)
     square = g.operand(x.element, row[:1] * 2) if row else None
     mixed = f"{square} @ #s" if row else "3 * #s"
+    # A position that no step changes must exist even if there are no steps.
+    first = 0 if least(g, size) else "t"
     bodies = [
         [f"for t in range(1, {size}):", f"    #[t] += #[t - 1] * {y}[t]"],
-        [f"for t in reversed(range({size} - 1)):", f"    #[t] = #[t + 1] - {y}[{size} - 1 - t] + #[0]"],
+        [f"for t in reversed(range({size} - 1)):", f"    #[t] = #[t + 1] - {y}[{size} - 1 - t] + #[{first}]"],
         [f"#s = {start}.copy()", f"for t in range({size}):", f"    #s = {mixed} + {y}[t]", "    #[t] = #s"],
         [
             f"#a = {start}.copy()",

@@ -59,7 +59,7 @@ fn floats(element: Element) -> Vec<[Scalar; 2]> {
     let mut any = || {
         let signed = 2.0 * random.f64() - 1.0;
         match random.u8(..7) {
-            0 => return Scalar::from_bits(random.u64(..), element),
+            0 => Scalar::from_bits(random.u64(..), element),
             1 => Scalar::Float(signed),
             2 => Scalar::Float(signed * 8.0),
             3 => Scalar::Float(1.0 + signed * f64::from(random.i8(-30..0)).exp2()),

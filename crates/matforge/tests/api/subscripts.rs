@@ -80,7 +80,8 @@ fn loops_and_assignment_from_rust() {
     let compiler = Compiler::new();
     let definition = compiler.define("f");
     let x = definition.input::<i64>("x", ["T"], Layout::ROW_MAJOR);
-    let (_, [rest]) = definition.scan([x.get(&[&0]) * 0], [x], true, |[sum], [item]| ([sum + item], [sum]));
+    let zero = definition.call("zeros_like", &[&x.get(&[&0])]);
+    let (_, [rest]) = definition.scan([zero], [x], true, |[sum], [item]| ([sum + item], [sum]));
     let [marked] =
         definition.repeat(definition.size("T") - 2, [rest], |t, [y]| [y.set(&[&t], -y.get(&[&t]))]);
     let [_, tail] = definition.call_with("split", &[&marked, &[1]], &[("axis", &0)]);
