@@ -142,7 +142,7 @@ pub fn build(kernel: &Kernel, batch: &Batch, is_kept: &dyn Fn(usize) -> bool) ->
         kept.for_each(|buffer| thread.write(buffer));
     });
     records.copy_out();
-    let summary = format!("one problem for each thread, with {} stages in registers", batch.stages.len());
+    let summary = "one problem for each thread, in registers".to_owned();
     let threads = records.threads;
     Grid { groups: problems.div_ceil(threads), threads, shared_bytes: records.shared_bytes(), summary }
 }
