@@ -81,12 +81,11 @@ def smoother() -> Iterator[str]:
         functools.partial(example[name], xp=jax.numpy) for name in ("filter_step", "smoother_step")
     )
 
-    @jax.jit
-    def smooth_in_jax(readings: Any) -> Any:
+    def both_passes(readings: Any) -> Any:
         last, (xs, Ps) = jax.lax.scan(forward, (np.zeros(4), np.eye(4)), readings)
         return jax.lax.scan(backward, last, (xs[:-1], Ps[:-1]), reverse=True)[1]
 
-    on_device = jax.numpy.asarray(readings)
+    smooth_in_jax, on_device = jax.jit(both_passes), jax.numpy.asarray(readings)
     contenders: dict[str, Callable[[], Any]] = {
         "`matforge.scan`": lambda: example["smooth"](readings),
         "`jax.lax.scan`": lambda: jax.block_until_ready(smooth_in_jax(on_device)),

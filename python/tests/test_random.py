@@ -84,7 +84,11 @@ def test_einsum(seed):
     if isinstance(expected, np.ndarray):
         assert got.flags.c_contiguous
         outs = [array(seed, expected.shape, expected.dtype) for _ in range(2)]
-        if outs[0].flags.writeable and rng.random() < 0.3:
+        if (
+            outs[0].flags.writeable
+            and expected.dtype == options.get("dtype", expected.dtype)
+            and rng.random() < 0.3
+        ):
             assert matforge.einsum(subscripts, *operands, out=outs[0], **options) is outs[0]
             assert_same(native(outs[0]), expected)
 

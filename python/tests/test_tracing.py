@@ -25,7 +25,7 @@ np.add.reduce(B), np.multiply.outer(v, w), np.maximum.reduce(A, 1), np.add.accum
 np.average(A, 0), np.diff(B, axis=0), np.roll(A, 1, 0), np.isclose(v, w), np.polyval([1, 2, 3], v), np.ptp(v)
 np.append(v, w), np.meshgrid(v, w), np.broadcast_to(v, (2, 3)), np.linspace(0, 1, 3) * v, np.linalg.matrix_power(A, 3)
 np.sum(A, 0, where=A > 0), A.max(initial=9), A.min(1, where=v > 0, initial=3), np.count_nonzero(A > 0, axis=1)
-np.pad(A, 1), np.pad(v, (0, 2), constant_values=w[0]), np.pad(A, ((1, 0), (2, 1)), "edge"), np.cov(A), np.nansum(A)
+np.pad(A, 1), np.pad(v, (0, 2), constant_values=w[0]), np.pad(A, ((1, 0), (2, 1)), "edge"), np.where(v > 0, w.astype("i1"), 300), np.cov(A), np.nansum(A)
 np.isscalar(v[0]), np.isscalar(v), isinstance(v, np.ndarray), isinstance(v[0], float), type(v) is np.ndarray
 np.ndim(v[0]), np.shape(B), np.size(B), np.result_type(v, 1j), np.iscomplexobj(v), np.iterable(v[0]), B.nbytes
 B[1, ..., None, ::-1], B[[0, 2], :, [1, 1]], B[:, np.array([True, False, True])], A[np.triu_indices(3)], v[v.argmax()]

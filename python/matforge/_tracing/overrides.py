@@ -116,6 +116,12 @@ def nonzero(a: Any) -> Any:
 
 
 def where(condition: Any, *branches: Any) -> Any:
+    integers = [each.dtype for each in branches if hasattr(each, "dtype") and each.dtype.kind in "iu"]
+    if integers:
+        # Unlike a ufunc, it wraps a Python integer that does not fit.
+        branches = tuple(
+            np.array(each).astype(integers[0])[()] if type(each) is int else each for each in branches
+        )
     return calls.call_plainly(np.where, (condition, *branches), {}) if branches else nonzero(condition)
 
 
