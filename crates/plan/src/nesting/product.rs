@@ -185,7 +185,15 @@ impl Blocks {
                 && (sizes[factors[side].axes[0]] * factors[side].element_bytes)
                     .is_multiple_of(CLASHING_STRIDE)
                 && factors[side].bytes(&sizes) > (machine.cache_bytes / 4) as f64;
-            is_across || !matches!(sum.factors[side], Expr::Read(_))
+            // The words of a dot product are loaded whole where their terms are neighbours.
+            let is_read = match &sum.factors[side] {
+                Expr::Apply(Op::Group(_), _, pieces) => {
+                    factors[side].axes[0] >= stage.rank
+                        && pieces.iter().all(|piece| matches!(piece, Expr::Read(_)))
+                }
+                factor => matches!(factor, Expr::Read(_)),
+            };
+            is_across || !is_read
         };
         let side_of =
             |axis: usize| (0..2).filter(|&side| factors[side].axes.contains(&axis)).exactly_one().ok();
