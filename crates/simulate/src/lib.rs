@@ -33,21 +33,6 @@ pub struct Launch {
     pub shared_bytes: usize,
 }
 
-/// An array that Hopper's copy engine moves in tiles, with the 128-byte swizzle and zeros outside the array.
-#[derive(Clone, Debug)]
-pub struct TensorMap {
-    /// The address of the first element.
-    pub address: u64,
-    /// The size of an element.
-    pub element_bytes: usize,
-    /// The size of each axis, the fastest first.
-    pub sizes: Vec<u64>,
-    /// The stride in bytes of each axis but the fastest.
-    pub strides: Vec<u64>,
-    /// The size of a tile along each axis.
-    pub tile: Vec<u32>,
-}
-
 /// Runs the function `kernel` of a module for amdgcn or nvptx64, given the bits of each argument.
 ///
 /// A fault is [`Error::Invalid`], and names the thread and the instruction.

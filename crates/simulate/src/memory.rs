@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use matforge_cuda::TensorMap;
 use matforge_ir::Error;
 
-use crate::TensorMap;
 use crate::code::{Cell, Source};
 use crate::order::{Access, FIRST_COPIER, FIRST_WARP_GROUP, Observer};
 

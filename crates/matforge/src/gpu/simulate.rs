@@ -1,7 +1,7 @@
 //! Runs a program's launches in the simulator.
 
 use itertools::Itertools;
-use matforge_cuda::{Argument, TensorMap};
+use matforge_cuda::Argument;
 use matforge_gpu::{Call, WORKSPACE_ALIGNMENT};
 use matforge_runtime::Staged;
 use matforge_simulate::{Launch, Memory};
@@ -38,8 +38,7 @@ pub fn run(kernel: &GpuKernel, Staged { mut words, mut blocks }: Staged) -> Resu
     for launch in kernel.launches(Call { arguments: &words, workspace, processors: PROCESSORS })? {
         let word = |argument| match argument {
             Argument::Word(word) => Ok(word),
-            Argument::TensorMap(TensorMap { address, element_bytes, sizes, strides, tile }) => memory
-                .tensor_map(matforge_simulate::TensorMap { address, element_bytes, sizes, strides, tile }),
+            Argument::TensorMap(map) => memory.tensor_map(map),
         };
         let arguments: Vec<_> = launch.arguments.into_iter().map(word).try_collect()?;
         let own = &kernel.program().launches[launch.number];
