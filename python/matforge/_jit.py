@@ -143,6 +143,17 @@ class Jit(_native.Dispatcher, Generic[P, R]):
             self.compilations += 1
         return compiled
 
+    @functools.cached_property
+    def _portable(self) -> Any:
+        """A script's function, for a worker that may lack the script, so that cloudpickle must see its code.
+
+        Plain pickle looks a function up by name, and under its own it would find this wrapper.
+        """
+        function: Any = self.__wrapped__
+        copy = library.copy_function(function, function.__globals__, function.__closure__)
+        copy.__qualname__ = f"{self.__qualname__}._portable"
+        return copy
+
     def __reduce__(self) -> str | tuple[Any, ...]:
         function, name = self.__wrapped__, getattr(self, "__qualname__", "")
         found: Any = sys.modules.get(self.__module__)
@@ -152,13 +163,6 @@ class Jit(_native.Dispatcher, Generic[P, R]):
             if self.__module__ != "__main__":
                 return name
             if isinstance(function, FunctionType):
-                # A worker may lack this script, so cloudpickle must see the function. Plain pickle looks it
-                # up by name, under which it would find this wrapper.
-                if not hasattr(self, "_portable"):
-                    self._portable = library.copy_function(
-                        function, function.__globals__, function.__closure__
-                    )
-                    self._portable.__qualname__ = f"{name}._portable"
                 function = self._portable
         return _restore, (function, self.strict)
 

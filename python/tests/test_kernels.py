@@ -102,7 +102,7 @@ def test_functions_pickle_as_functions_do():
 def run_script(path):
     environment = {"PYTHONPATH": str(Path(matforge.__file__).parents[1])}
     return subprocess.run(
-        [sys.executable, "-B", path], env=environment, check=True, capture_output=True, text=True
+        [sys.executable, "-B", path], env=environment, check=True, capture_output=True, text=True, timeout=120
     ).stdout
 
 
