@@ -39,7 +39,7 @@ def main():
         client.run(matforge.set_threads, 1)
         print(len(set(client.run(os.getpid).values()) - {os.getpid()}), "worker processes")
 
-        check("map_blocks", blocks.map_blocks(predict), F @ P @ F.T + np.eye(6))
+        check("map_blocks", blocks.map_blocks(predict, dtype=float), F @ P @ F.T + np.eye(6))
 
         expected = np.einsum("nij,nj->ni", P, x)
         for name, function in [("blockwise", apply), ("a kernel", apply.kernel(P, x))]:
