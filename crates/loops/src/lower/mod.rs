@@ -1,6 +1,7 @@
 //! Lowers a plan, or one stage of it, to the loop IR.
 
 mod blocks;
+mod detour;
 mod gather;
 mod linear;
 mod nest;
@@ -12,6 +13,7 @@ mod registers;
 mod scatter;
 mod scratch;
 mod sum;
+mod temporaries;
 mod tile;
 mod view;
 mod weights;
@@ -22,26 +24,23 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use crate::builder::{Block, Builder};
-use crate::code::{IndexOp, Kernel, SCRATCH_ALIGNMENT, Ty, Value};
+use crate::code::{Kernel, SCRATCH_ALIGNMENT, Ty, Value};
 use crate::{
-    Assembly, Buffer, Contents, Detour, Estimate, Layout, Machine, Nest, Packing, Place, Plan, Read, Role,
-    Schedule, Shifts, Stage, Step,
+    Assembly, Buffer, Contents, Estimate, Layout, Machine, Nest, Packing, Place, Plan, Read, Role, Schedule,
+    Shifts, Stage, Step,
 };
 use blocks::OpenLoop;
 use nest::Job;
 use pack::{Packed, plan_panels};
-use prefetch::{Prefetcher, Stream};
+use prefetch::Prefetcher;
 use registers::{Registers, assemble};
-use scratch::{Request, Scratch};
+use scratch::Scratch;
 pub use tile::Choices;
 use tile::Tiler;
 use view::{Origin, Storage, View};
 
 /// About how much a core has written that has not reached its cache.
 const STORE_QUEUE_BYTES: i64 = 640;
-
-/// A larger spare takes memory only when its detour is taken.
-const MAX_IDLE_SPARE_BYTES: i64 = 64 << 10;
 
 /// The kernel that a plan describes.
 pub fn lower(plan: &Plan) -> Kernel {
@@ -237,56 +236,6 @@ impl<'a> Lowering<'a> {
         view
     }
 
-    /// Gives the temporaries their memory, and returns the request for each step's panels.
-    fn allocate_scratch(&mut self, plan: &Plan, are_taken: &[Option<Value>]) -> Vec<Option<usize>> {
-        let is_in_scratch =
-            |buffer: &Buffer| buffer.role == Role::Temporary && buffer.home.registers.is_none();
-        self.temporaries = plan.buffers.iter().positions(is_in_scratch).collect();
-        let mut used = vec![None; plan.buffers.len()];
-        for (position, step) in plan.steps.iter().enumerate() {
-            step.stage
-                .buffers()
-                .for_each(|buffer| used[buffer].get_or_insert((position, position)).1 = position);
-        }
-        let mut requests = vec![];
-        for buffer in self.temporaries.clone() {
-            let mut bytes = self.whole(buffer).span;
-            let is_small =
-                self.builder.kernel.constant(bytes).is_some_and(|bytes| bytes <= MAX_IDLE_SPARE_BYTES);
-            let is_taken =
-                plan.detours.iter().position(|detour| detour.spare == buffer).and_then(|own| are_taken[own]);
-            if let Some(is_taken) = is_taken.filter(|_| !is_small && plan.machine.cache_bytes > 0) {
-                bytes = self.builder.arithmetic(IndexOp::Mul, bytes, is_taken);
-            }
-            requests.push(Request { bytes, steps: used[buffer] });
-        }
-        let mut panels = vec![];
-        for (position, step) in plan.steps.iter().enumerate() {
-            panels.push((step.schedule.packing != Packing::None || step.stage.has_workspace()).then(|| {
-                let bytes = match step.stage.value.as_linear() {
-                    Some(own) => linear::workspace_bytes(
-                        &mut self.builder,
-                        own,
-                        step,
-                        plan.buffers[step.stage.output].ty.element,
-                    ),
-                    None => plan_panels(&mut self.builder, &step.stage, &step.schedule, self.buffers).1,
-                };
-                requests.push(Request { bytes, steps: Some((position, position)) });
-                requests.len() - 1
-            }));
-        }
-        self.scratch = Scratch::allocate(&mut self.builder, &plan.steps, &requests);
-        self.find_temporaries();
-        panels
-    }
-
-    fn find_temporaries(&mut self) {
-        for (&buffer, pointer) in self.temporaries.iter().zip(&self.scratch.pointers) {
-            self.storage[buffer] = pointer.map(Storage::Memory);
-        }
-    }
-
     /// Closes and opens loops until those of `nest` are open.
     fn enter(&mut self, nest: &Nest) {
         let kept = self.open.iter().zip(&nest.0).take_while(|(open, own)| open.id == own.id).count();
@@ -301,79 +250,10 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// What `steps`, which share their loops, will touch in the next iteration of arrays too large for the cache.
-    fn streams(&mut self, steps: &[Step]) -> Vec<Stream> {
-        let current = self.builder.blocks.clone();
-        self.builder.blocks.iter_mut().for_each(|block| block.start = block.next);
-        let mut streams = vec![];
-        for Step { stage, .. } in steps {
-            for read in stage.value.reads().chain([&stage.written()]) {
-                let ty = &self.buffers[read.buffer].ty;
-                let bytes = ty
-                    .fixed_shape()
-                    .map(|shape| shape.into_iter().fold(ty.element.bytes(), usize::saturating_mul));
-                let is_repacked = matches!(self.buffers[read.buffer].role, Role::Constant(_));
-                let is_large =
-                    !is_repacked && bytes.is_none_or(|bytes| bytes > self.builder.machine.cache_bytes);
-                let is_foreseen = read.index.iter().all(|index| index.offset.is_none());
-                if is_large && is_foreseen && read.index.iter().any(|index| index.shifts != Shifts::NONE) {
-                    let view = self.view(read);
-                    streams.extend(
-                        Stream::new(&mut self.builder, &view, stage).filter(|new| !streams.contains(new)),
-                    );
-                }
-            }
-        }
-        self.builder.blocks = current;
-
-        let is_even = matches!(steps, [only] if only.schedule.packing == Packing::None);
-        streams.retain(|stream| !(is_even && stream.is_long_run()));
-        streams
-    }
-
     fn pointer(&self, buffer: usize) -> Value {
         match self.storage[buffer] {
             Some(Storage::Memory(pointer)) => pointer,
             _ => unreachable!("only buffers in memory can overlap"),
-        }
-    }
-
-    /// Whether a detour is taken, if that is in doubt.
-    fn is_taken(&mut self, detour: &Detour) -> Option<Value> {
-        let output = detour.copy.stage.output;
-        let real = self.pointer(output);
-        detour.only_if_overlapping.as_ref().map(|inputs| {
-            let mut any = self.builder.index(0);
-            for &input in inputs {
-                let (View { span, span_before, .. }, zero) = (self.whole(input), self.builder.index(0));
-                let back = self.builder.arithmetic(IndexOp::Sub, zero, span_before);
-                let lowest = self.builder.offset(self.pointer(input), back);
-                let ranges = [real, self.whole(output).span, lowest, span];
-                let overlaps = self.builder.overlap(ranges);
-                any = self.builder.arithmetic(IndexOp::Or, any, overlaps);
-            }
-            any
-        })
-    }
-
-    /// Redirects a result, and returns its real address.
-    fn start_detour(&mut self, detour: &Detour, is_taken: Option<Value>) -> Value {
-        let output = detour.copy.stage.output;
-        let (real, spare) = (self.pointer(output), self.pointer(detour.spare));
-        let target = is_taken.map_or(spare, |is_taken| self.builder.choose(is_taken, spare, real));
-        self.storage[output] = Some(Storage::Memory(target));
-        self.layouts[output] = self.layouts[detour.spare];
-        real
-    }
-
-    fn finish_detour(&mut self, detour: &Detour, real: Value, is_taken: Option<Value>) {
-        let output = detour.copy.stage.output;
-        self.storage[output] = Some(Storage::Memory(real));
-        self.layouts[output] = &self.buffers[output].home.layout;
-        let branch = is_taken.map(|count| self.builder.begin_loop(count, 0, &mut []));
-        self.stage(&detour.copy.stage, detour.copy.schedule, None, None);
-        if let Some(counter) = branch {
-            self.builder.end_loop(counter, &mut []);
         }
     }
 

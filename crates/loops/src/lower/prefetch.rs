@@ -7,12 +7,13 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
+use super::Lowering;
 use super::tile::Tiler;
 use super::view::View;
 use crate::builder::Builder;
 use crate::code::{IndexOp, Value};
 use crate::schedule::{Lane, Lanes};
-use crate::{Expr, Packing, Schedule, Stage};
+use crate::{Expr, Packing, Role, Schedule, Shifts, Stage, Step};
 
 const LINE: usize = 64;
 /// Small blocks are fetched this many bytes ahead, which covers the latency of memory.
@@ -177,5 +178,37 @@ impl Tiler<'_> {
                 self.builder.prefetch(address);
             }
         }
+    }
+}
+
+impl Lowering<'_> {
+    /// What `steps`, which share their loops, will touch in the next iteration of arrays too large for the cache.
+    pub(super) fn streams(&mut self, steps: &[Step]) -> Vec<Stream> {
+        let current = self.builder.blocks.clone();
+        self.builder.blocks.iter_mut().for_each(|block| block.start = block.next);
+        let mut streams = vec![];
+        for Step { stage, .. } in steps {
+            for read in stage.value.reads().chain([&stage.written()]) {
+                let ty = &self.buffers[read.buffer].ty;
+                let bytes = ty
+                    .fixed_shape()
+                    .map(|shape| shape.into_iter().fold(ty.element.bytes(), usize::saturating_mul));
+                let is_repacked = matches!(self.buffers[read.buffer].role, Role::Constant(_));
+                let is_large =
+                    !is_repacked && bytes.is_none_or(|bytes| bytes > self.builder.machine.cache_bytes);
+                let is_foreseen = read.index.iter().all(|index| index.offset.is_none());
+                if is_large && is_foreseen && read.index.iter().any(|index| index.shifts != Shifts::NONE) {
+                    let view = self.view(read);
+                    streams.extend(
+                        Stream::new(&mut self.builder, &view, stage).filter(|new| !streams.contains(new)),
+                    );
+                }
+            }
+        }
+        self.builder.blocks = current;
+
+        let is_even = matches!(steps, [only] if only.schedule.packing == Packing::None);
+        streams.retain(|stream| !(is_even && stream.is_long_run()));
+        streams
     }
 }

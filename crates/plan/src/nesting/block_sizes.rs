@@ -59,6 +59,8 @@ pub struct Model<'a> {
     pub lanes: usize,
     /// The terms must be added in order, so only the outermost summed axis may be cut.
     pub keeps_order: bool,
+    /// The block of another sum is kept meanwhile.
+    pub has_other_sums: bool,
     /// The factor that varies along the rows. It is packed.
     pub rows: &'a Array,
     /// The other, which is read an element at a time.
@@ -155,7 +157,7 @@ impl Model<'_> {
             .fold(1, usize::saturating_mul);
         share(self.rows) <= if uses >= MANY_USES { MOST_REUSED_ROWS } else { MOST_ROWS }
             && share(self.columns) <= most_columns
-            && (!self.accumulates(blocks) || share(self.output) <= most_sums)
+            && (!(self.accumulates(blocks) || self.has_other_sums) || share(self.output) <= most_sums)
     }
 
     fn cycles(&self, blocks: &[usize]) -> f64 {

@@ -32,19 +32,51 @@ pub fn main_sum<'a>(program: &Program, stage: &'a Stage, machine: Machine) -> Op
     stage.value.sums().filter(is_product).max_by_key(terms).filter(|_| is_large)
 }
 
-/// Replaces the stage at `position` with its blocks, if it is a large product. Returns where those start.
-pub fn block(program: &mut Program, position: usize, machine: Machine) -> Option<usize> {
+/// Replaces the stage at `position` with its blocks, if it is a large product. Returns the end of the stages
+/// that may still get loops.
+pub fn block(program: &mut Program, mut position: usize, machine: Machine) -> Option<usize> {
     let own_axes = main_sum(program, &program.stages[position], machine)?.axes.clone();
+    let all_axes = program.stages[position]
+        .value
+        .sums()
+        .filter(|sum| sum.factors.len() == 2)
+        .map(|sum| sum.axes.clone())
+        .collect_vec();
+    for (axes, side) in all_axes.iter().cartesian_product(0..2) {
+        position = take_in_producer(program, position, axes, side).unwrap_or(position);
+    }
     let mut stage = program.stages[position].clone();
+    // The blocks are chosen for the layouts as they are.
+    program.pinned.extend(stage.buffers());
+    if let Some((extents, _)) = merged(&stage, &program.buffers, false) {
+        stage.extents = extents;
+    }
+    let (mut trial, mut alone) = (program.clone(), stage.clone());
+    let has_other_sums = !split_off_other_sums(&mut trial, &mut alone, &own_axes)?.is_empty();
+    let blocks = Blocks::choose(&trial, &alone, has_other_sums, machine);
+    stage.corner = Some(stage.written().index);
+    let cuts = blocks.cuts(&slowest_first(program, stage.output));
+    cut_axes(program, &mut stage, &cuts);
+    let others = split_off_other_sums(program, &mut stage, &own_axes)?;
+    let end = position + others.len();
+    let stages = blocks.stages(program, stage);
+    program.stages.splice(position..=position, others.into_iter().chain(stages));
+    Some(end)
+}
+
+fn slowest_first(program: &Program, buffer: usize) -> Vec<usize> {
+    program.buffers[buffer].home.layout.axes.iter().rev().map(|&(axis, _)| axis).collect()
+}
+
+/// Gives every sum but the one over `own_axes` a stage of its own, and returns those stages.
+fn split_off_other_sums(program: &mut Program, stage: &mut Stage, own_axes: &[usize]) -> Option<Vec<Stage>> {
     let mut before = vec![];
-    // Its other sums get stages of their own, and so their own blocks.
     while let Some(other) =
-        stage.value.sums().map(|sum| sum.axes.clone()).filter(|axes| *axes != own_axes).last()
+        stage.value.sums().map(|sum| sum.axes.clone()).filter(|axes| axes != own_axes).last()
     {
-        let shape = stage.extents[..stage.rank].iter().map(|&extent| stage.nest.largest(extent)).collect();
         let element = stage.value.sums().find(|sum| sum.axes == other)?.element;
-        let buffer = program.temporary(&Type { element, shape }, Order::RowMajor);
-        program.pinned.push(buffer);
+        let order = slowest_first(program, stage.output).into_iter().rev();
+        let buffer = block_buffer(program, &stage.nest, element, &stage.extents[..stage.rank], order);
         let mut sum = take_sum(&mut stage.value, &other, &Read::whole(buffer, stage.rank))?;
         if sum.seed.as_ref().is_some_and(|seed| seed.sums().next().is_some()) {
             // The main sum is in the seed, and must stay here.
@@ -59,20 +91,7 @@ pub fn block(program: &mut Program, position: usize, machine: Machine) -> Option
     for axis in (stage.rank..stage.extents.len()).filter(|axis| !own_axes.contains(axis)) {
         stage.extents[axis] = Extent::Fixed(1);
     }
-    let start = position + before.len();
-    program.stages[position] = stage;
-    program.stages.splice(position..position, before);
-    let start =
-        (0..2).fold(start, |position, side| take_in_producer(program, position, side).unwrap_or(position));
-    let mut stage = program.stages[start].clone();
-    // The blocks are chosen for the layouts as they are.
-    program.pinned.extend(stage.buffers());
-    if let Some((extents, _)) = merged(&stage, &program.buffers, false) {
-        stage.extents = extents;
-    }
-    let stages = Blocks::choose(program, &stage, machine).stages(program, stage);
-    program.stages.splice(start..=start, stages);
-    Some(start)
+    Some(before)
 }
 
 /// Puts a read in the place of the sum over `axes`, and returns that sum.
@@ -95,9 +114,10 @@ fn only_sum(stage: &Stage) -> &Sum {
 
 /// Computes a factor while it is packed, instead of in a stage of its own, if that is cheap enough to repeat
 /// for each block. Returns the product's new position.
-fn take_in_producer(program: &mut Program, position: usize, side: usize) -> Option<usize> {
+fn take_in_producer(program: &mut Program, position: usize, axes: &[usize], side: usize) -> Option<usize> {
     let stage = &program.stages[position];
-    let Expr::Read(read @ Read { reshape: None, .. }) = only_sum(stage).factors[side].clone() else {
+    let sum = stage.value.sums().find(|sum| sum.axes == axes && !axes.is_empty())?;
+    let Expr::Read(read @ Read { reshape: None, .. }) = sum.factors[side].clone() else {
         return None;
     };
     let touches =
@@ -143,7 +163,11 @@ fn take_in_producer(program: &mut Program, position: usize, side: usize) -> Opti
     let factor = producer.value.map(&mut |own| renumbered(own, |axis| read.index[axis].axis.unwrap_or(axis)));
     let keeps_its_axes = read.index.iter().all(|index| factor.depends_on(index.axis));
     keeps_its_axes.then(|| {
-        program.stages[position].value.for_each_sum(&mut |sum| sum.factors[side] = factor.clone());
+        program.stages[position].value.for_each_sum(&mut |sum| {
+            if sum.axes == axes {
+                sum.factors[side] = factor.clone();
+            }
+        });
         program.stages.remove(at);
         position - 1
     })
@@ -160,7 +184,7 @@ struct Blocks {
 }
 
 impl Blocks {
-    fn choose(program: &Program, stage: &Stage, machine: Machine) -> Self {
+    fn choose(program: &Program, stage: &Stage, has_other_sums: bool, machine: Machine) -> Self {
         let sum = only_sum(stage);
         let sizes = (0..stage.extents.len()).map(|axis| size(stage, axis)).collect_vec();
         let array = |reads: Vec<&Read>| {
@@ -210,6 +234,7 @@ impl Blocks {
                 sum_bytes: sum.element.bytes(),
                 lanes: machine.lanes(sum.element),
                 keeps_order: !sum.freedom.reorder,
+                has_other_sums,
                 rows: &factors[side],
                 columns: &factors[1 - side],
                 copies_columns: is_copied(1 - side),
@@ -251,12 +276,9 @@ impl Blocks {
         axes.iter().filter_map(|&axis| Some((axis, self.cuts[axis]?))).collect()
     }
 
-    fn stages(&self, program: &mut Program, mut stage: Stage) -> Vec<Stage> {
-        let rank = stage.rank;
-        let slowest_first =
-            program.buffers[stage.output].home.layout.axes.iter().rev().map(|&(axis, _)| axis).collect_vec();
-        stage.corner = Some(stage.written().index);
-        cut_axes(program, &mut stage, &self.cuts(&slowest_first));
+    /// The stages of one task.
+    fn stages(&self, program: &mut Program, stage: Stage) -> Vec<Stage> {
+        let (rank, slowest_first) = (stage.rank, slowest_first(program, stage.output));
         let (sum, shape) = (only_sum(&stage).clone(), stage.extents[..rank].to_vec());
         if !self.turns_output && self.cuts[rank..].iter().all(Option::is_none) {
             return self.product(program, stage);
@@ -318,7 +340,7 @@ fn block_buffer(
 ) -> usize {
     let shape = shape.iter().map(|&extent| nest.largest(extent)).collect_vec();
     let mut layout = Layout::dense(order);
-    let row_bytes = shape[layout.axes[0].0].expected() * element.bytes();
+    let row_bytes = shape[layout.axes[0].0].fixed().unwrap_or(0) * element.bytes();
     if let (Some((_, stride)), true) = (layout.axes.get_mut(1), row_bytes > CACHE_LINE) {
         *stride = Some(Extent::Fixed((row_bytes.div_ceil(CACHE_LINE) | 1) * CACHE_LINE / element.bytes()));
     }

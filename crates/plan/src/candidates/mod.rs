@@ -1,13 +1,16 @@
 //! Lists the schedules worth trying for a stage, the most promising first.
 
+mod guess;
+mod strides;
+
 use itertools::Itertools;
 use matforge_ir::{Element, Extent};
-use matforge_loops::{
-    Advice, Assembly, Buffer, Cover, Expr, Layout, Machine, Packing, Read, Role, Schedule, Stage, Sum, Tail,
-};
+use matforge_loops::{Advice, Buffer, Cover, Expr, Machine, Packing, Schedule, Stage, Sum, Tail};
 
 use crate::explore::Problem;
 use crate::{Goal, Target};
+use strides::stride_bytes;
+pub use strides::{axes_by_speed, fastest_axis};
 
 /// The most vector multiply-adds that are worth writing out with no loop. Beyond this, code that must be
 /// decoded again and again loses to loops.
@@ -42,39 +45,6 @@ pub fn lanes_of(stage: &Stage, buffers: &[Buffer], machine: Machine) -> usize {
         Expr::Linear(_) => buffers[stage.output].ty.element,
     };
     stage.value.parts().into_iter().map(|part| machine.lanes(element(part))).min().unwrap_or(1)
-}
-
-/// The axes of a stage that move through a read, from the one with the least stride to that with the greatest.
-pub fn axes_by_speed(read: &Read, buffers: &[Buffer], extents: &[Extent]) -> Vec<usize> {
-    let order = match read.reshape {
-        Some((order, _)) => order.axes(read.index.len()),
-        None => buffers[read.buffer].home.layout.axes.iter().map(|&(axis, _)| axis).collect(),
-    };
-    order
-        .into_iter()
-        .filter_map(|axis| read.index[axis].axis)
-        .filter(|&axis| extents[axis] != Extent::Fixed(1))
-        .collect()
-}
-
-/// About how far a read moves with each step along an axis of its stage, if it does.
-fn stride_bytes(read: &Read, buffers: &[Buffer], axis: usize) -> Option<usize> {
-    let Buffer { ty, home, .. } = &buffers[read.buffer];
-    let (layout, shape) = match &read.reshape {
-        Some((order, shape)) => (&Layout::ordered(*order, shape.len()), shape),
-        None => (&home.layout, &ty.shape),
-    };
-    let mut gapless = 1_usize;
-    layout.axes.iter().find_map(|&(own, given)| {
-        let stride = given.map_or(gapless, Extent::expected);
-        gapless = stride.wrapping_mul(shape[own].expected());
-        (read.index[own].axis == Some(axis)).then(|| stride.wrapping_mul(ty.element.bytes()))
-    })
-}
-
-/// The first of [`axes_by_speed`].
-pub fn fastest_axis(read: &Read, buffers: &[Buffer], extents: &[Extent]) -> Option<usize> {
-    axes_by_speed(read, buffers, extents).first().copied()
 }
 
 /// The vector operations of a stage, were every lane used.
@@ -348,145 +318,6 @@ impl Lister<'_> {
         let schedule =
             Schedule { rows, cover, is_dot: true, ..Schedule::plain(row_axis, column_axis, self.lanes) };
         Some(self.complete(schedule))
-    }
-
-    /// How many arrays outside the products, the output among them, do not have adjacent elements along the rows.
-    fn turned_operands(&self, row_axis: Option<usize>) -> usize {
-        let (stage, output) = (self.stage, Read::whole(self.stage.output, self.stage.rank));
-        let is_outer =
-            |read: &&Read| read.index.iter().all(|index| index.axis.is_none_or(|axis| axis < stage.rank));
-        let reads = stage.value.reads().filter(is_outer).chain((!self.has_free_layout).then_some(&output));
-        let moves = |read: &&Read| read.index.iter().any(|index| index.axis == row_axis);
-        reads
-            .filter(moves)
-            .filter(|read| fastest_axis(read, self.buffers, &stage.extents) != row_axis)
-            .count()
-    }
-
-    /// Fills in what follows from the tile, and guesses the time.
-    fn complete(&self, mut schedule: Schedule) -> Candidate {
-        let Schedule { row_axis, column_axis, cover, .. } = schedule;
-        let (rows, columns) = (self.extent(row_axis), self.extent(column_axis));
-        let kinds = schedule
-            .row_runs(rows)
-            .into_iter()
-            .cartesian_product(schedule.column_runs(columns))
-            .collect_vec();
-        let total = |of: &dyn Fn(usize, usize) -> usize| -> f32 {
-            kinds
-                .iter()
-                .map(|&((height, down), (width, across))| (of(height, width) * down * across) as f32)
-                .sum()
-        };
-        let others = (0..self.stage.rank).filter(|&axis| ![row_axis, column_axis].contains(&Some(axis)));
-        let repeats: f32 = others.map(|axis| self.extent(Some(axis)) as f32).product();
-        let sum_terms: usize = self.stage.value.sums().map(|sum| self.stage.terms(sum)).sum();
-        let longest = self.stage.value.sums().map(|sum| self.stage.terms(sum)).max().unwrap_or(0);
-        let per_tile =
-            if schedule.is_dot { schedule.rows } else { cover.count(schedule.rows, schedule.columns) };
-        let steps = if schedule.is_dot { longest.div_ceil(cover.width) } else { longest };
-
-        // An operand whose elements are not adjacent along the rows is transposed on the way in.
-        let is_packed_now = |factor: &Expr| matches!(factor, Expr::Read(read) if matches!(self.buffers[read.buffer].role, Role::Constant(_)));
-        let is_across = |factor: &Expr| {
-            factor.depends_on(row_axis)
-                && self.fastest_axis(factor) != row_axis
-                && (self.is_tiny || !is_packed_now(factor))
-        };
-        let transposes =
-            !schedule.is_dot && self.stage.value.sums().any(|sum| sum.factors.iter().any(is_across));
-        let element = self.buffers[self.stage.output].ty.element;
-        let is_uncached = is_uncached(self.stage, &schedule, element);
-        schedule.is_unrolled = self.must_unroll;
-        let is_reused = !self.must_unroll && !schedule.is_dot && columns > schedule.columns;
-        schedule.packing = match self.stage.advice.packs_block {
-            true => Packing::Block,
-            false if is_reused && (transposes || is_uncached) => Packing::Panel,
-            false => Packing::None,
-        };
-        let is_packed = schedule.packing != Packing::None;
-        let is_shuffled = transposes && !is_packed || cover.group < cover.width && !schedule.is_dot;
-        schedule.gather = if is_shuffled || !self.machine.has_broadcast_loads {
-            Assembly::Shuffles
-        } else {
-            Assembly::Pieces
-        };
-        if cover.group < self.machine.segment_lanes(element) && !schedule.is_dot {
-            schedule.scatter = Assembly::Shuffles;
-        }
-        let reorders = self.stage.value.sums().any(|sum| sum.freedom.reorder);
-        if reorders && 2 * per_tile <= SUMS_IN_FLIGHT && steps >= 8 {
-            schedule.partial_sums = 2;
-        }
-        let has_fixed_terms =
-            self.stage.extents[self.stage.rank..].iter().all(|extent| extent.fixed().is_some());
-        schedule.depth = if steps * per_tile <= MAX_TINY_WORK && has_fixed_terms {
-            steps.max(1)
-        } else if schedule.gather == Assembly::Shuffles {
-            self.machine.segment_lanes(element).clamp(2, 8)
-        } else if self.goal == Goal::Speed
-            && (kinds.len() <= 4 && has_fixed_terms || schedule.packing == Packing::Block)
-        {
-            4
-        } else {
-            2
-        };
-
-        let tiles = total(&|_, _| 1);
-        let (multiplies, loads, extra) = if schedule.is_dot {
-            let elements = (rows * columns) as f32;
-            (elements * steps as f32, (elements + tiles) * steps as f32, 2.0 * elements)
-        } else {
-            let vectors = total(&|height, width| cover.count(height, width));
-            let operand_vectors =
-                |factor: &Expr| match (factor.depends_on(row_axis), factor.depends_on(column_axis)) {
-                    (true, true) => vectors,
-                    (true, false) => total(&|height, _| height.div_ceil(cover.group)),
-                    (false, true) => {
-                        total(&|_, width| (cover.group * width).div_ceil(cover.width).min(width))
-                    }
-                    (false, false) => tiles,
-                };
-            let operands: f32 = self
-                .stage
-                .value
-                .sums()
-                .next()
-                .map_or(0.0, |sum| sum.factors.iter().map(operand_vectors).sum());
-            let shuffles = match (transposes, is_packed) {
-                (false, _) => 0.0,
-                (true, true) => (rows.div_ceil(cover.width) * longest) as f32,
-                (true, false) => total(&|height, _| height.div_ceil(cover.width) * longest),
-            };
-            // Along a batch, every vector that holds several columns is put together from pieces.
-            let is_batch = |sum: &Sum| sum.factors.iter().all(|factor| factor.depends_on(column_axis));
-            let mixed = match cover {
-                _ if cover.group < cover.width && self.stage.value.sums().any(is_batch) => {
-                    operands * sum_terms as f32
-                }
-                Cover { tail: Tail::Flat, .. } => 0.25 * vectors * sum_terms as f32,
-                _ if cover.group < cover.width => 0.25 * operands * sum_terms as f32 + vectors,
-                _ => 0.0,
-            };
-            (vectors * sum_terms as f32, operands * sum_terms as f32, vectors + shuffles + mixed)
-        };
-        // A large transposition shares its shuffles best in tiles as wide as a segment.
-        let segment = self.machine.segment_lanes(element).min(columns);
-        let is_turn = sum_terms == 0
-            && !(self.is_tiny && self.stage.nest.0.is_empty())
-            && self.turned_operands(row_axis) > 0;
-        let narrowness =
-            if is_turn { (segment as f32 / schedule.columns as f32).max(1.0).sqrt() } else { 1.0 };
-        if is_turn {
-            (schedule.gather, schedule.scatter) = (Assembly::Shuffles, Assembly::Shuffles);
-        }
-        let turning = self.turned_operands(row_axis) as f32 * (rows * columns) as f32 * 0.4 * narrowness;
-        let rate = self.machine.multiplies_per_cycle();
-        let waiting =
-            if per_tile * schedule.partial_sums < SUMS_IN_FLIGHT { 2.0 * tiles * steps as f32 } else { 0.0 };
-        let guess =
-            (multiplies / rate).max(loads / 2.0).max(waiting) + 0.15 * loads + 0.7 * extra + turning + tiles;
-        Candidate { schedule, bound: repeats * multiplies / rate, guess: repeats * guess }
     }
 }
 
