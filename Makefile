@@ -56,7 +56,7 @@ CLANG = "$(shell LLVM_SYS_221_PREFIX="$(LLVM_SYS_221_PREFIX)" scripts/llvm-bindi
 .NOTPARALLEL:
 
 build: toolchain
-	cargo build --release
+	cargo build --release $(BUILD_TARGETS)
 
 # The filter is compiled twice under two names. The program that checks it goes without
 # -ffast-math, so that it notices a NaN.
@@ -96,18 +96,21 @@ test-wheel: wheel
 	scripts/check-wheel "$(TARGET_DIR)"/wheels/*.whl
 
 # The Python module is built with the tests, and so shares their dependencies' features and their code.
+# One selection of packages throughout, since another changes features and builds most crates again.
+test: BUILD_TARGETS = --workspace --lib --bins --tests
 test: lint demo
 	@scripts/install-packages $(TEST_PACKAGES)
 	"$(TARGET_DIR)/venv/bin/pip" install --quiet --disable-pip-version-check --no-deps -r tests/numpy/requirements-cuda.txt
-	cargo build --release --workspace --lib --tests
 	$(LINK_PYTHON_MODULE)
 	PATH="$(VENV):$$PATH" cargo test --release --workspace
 	"$(VENV)/pytest" --quiet --numprocesses 2
 
-bench: build python
+bench: BUILD_TARGETS = --workspace --lib --bins --tests
+bench: build
+	$(LINK_PYTHON_MODULE)
 	@scripts/install-packages $(BENCH_PACKAGES)
 	@scripts/python-environment "$(TARGET_DIR)/venv-bench" bench/python/requirements.txt
-	PATH="$(abspath $(TARGET_DIR))/venv-bench/bin:$$PATH" cargo run --release -p matforge-bench -- $(BENCH_ARGS)
+	PATH="$(abspath $(TARGET_DIR))/venv-bench/bin:$$PATH" "$(BUILD_DIR)/matforge-bench" $(BENCH_ARGS)
 
 PYTHON ?= python3
 GPU_CHECK := -B tests/numpy/gpu_check.py

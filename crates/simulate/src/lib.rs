@@ -20,6 +20,7 @@ mod run;
 use matforge_ir::{Error, Result};
 use matforge_llvm::inkwell::context::Context;
 
+pub use matforge_cuda::TensorMap;
 pub use memory::Memory;
 
 /// How many threads run a kernel.
