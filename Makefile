@@ -125,7 +125,7 @@ gpu-kernels: build
 
 lint: toolchain
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets -- -D warnings
+	cargo clippy --release --workspace --all-targets -- -D warnings
 	@scripts/python-environment "$(TARGET_DIR)/venv" tests/requirements.txt
 	"$(VENV)/ruff" check --no-cache
 	"$(VENV)/ruff" format --no-cache --check

@@ -41,7 +41,7 @@ const ERRORS: &[(&str, &str, &[&str])] = &[
     ("output_extension", "good.mf -o k.txt --header k.h", &["k.txt", ".o, .so, .s or .ll"]),
     ("unknown_cpu", "good.mf -o k.o --header k.h --target pentium9", &["pentium9"]),
     ("32_bit_cpu", "good.mf -o k.o --target i686", &["i686"]),
-    ("other_architecture", "good.mf -o k.o --target gfx1100", &["unsupported", "amdgcn"]),
+    ("other_architecture", "good.mf -o k.o --triple riscv64-linux-gnu", &["unsupported", "riscv64"]),
     ("windows", "good.mf -o k.o --triple x86_64-pc-windows-msvc", &["unsupported", "windows"]),
     ("unwritable_header", "good.mf -o k.o --header absent/k.h", &["absent/k.h"]),
     ("unwritable_object", "good.mf -o absent/k.o --header k.h", &["absent/k.o"]),

@@ -85,7 +85,7 @@ fn mistakes_are_named_and_leave_files_alone() {
         ("--fn scale A=double.npy k=1", "`A` must be f32[N, 2], not f64[1, 2]"),
         ("--fn narrow A=double.npy n=1", "`A` is bf16, which is read from f32"),
         ("--fn scale A=k.mf k=1", "cannot read `A` from k.mf: it is not a .npy file"),
-        ("--fn scale A=A.npy k=1 --target sm_90", "cannot run code for 'sm_90'"),
+        ("--fn scale A=A.npy k=1 --target zen9", "cannot run code for 'zen9'"),
         ("--fn scale A=A.npy k=1", "cannot write ./total.npy"),
     ] {
         assert_fails(folder.matforge(&format!("run k.mf {arguments} --out .")), expected);

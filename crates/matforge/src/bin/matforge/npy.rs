@@ -171,7 +171,7 @@ mod tests {
             ("'<f8'", "(4611686018427387904, 4)", "8 bytes of data do not make"),
             ("'<f8'", "(4611686018427387904, 0)", "it is empty, but"),
             ("'<f8'", "(-1,)", "shape in its header is malformed"),
-            ("'<c8'", "()", "is not a bool"),
+            ("'<U2'", "()", "is not a bool"),
             ("[('x', '<f8')]", "()", "records"),
         ] {
             let header = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}");
