@@ -17,7 +17,7 @@ const RUNS: usize = 5;
 
 /// Prints each result as it comes, and returns them all as Markdown.
 pub fn measure(kernels: &[&Kernel], cycles: usize) -> Result<String> {
-    let headings = ["Kernel", "Parsing", "Planning", "LLVM", "Total"];
+    let headings = ["Kernel", "Parsing", "Planning", "LLVM", "Total", "Later"];
     let names = kernels.iter().map(|kernel| kernel.name.as_str());
     let mut table = Table::new("From text to a kernel, in milliseconds:", &headings, names);
     for kernel in kernels {
@@ -29,7 +29,7 @@ pub fn measure(kernels: &[&Kernel], cycles: usize) -> Result<String> {
     Ok(table.finish(Some(memory_over(cycles)?)))
 }
 
-/// A second compilation would find LLVM set up and the planner's work remembered.
+/// Only a process's first compilation pays for setting LLVM up.
 fn in_new_process(kernel: &Kernel) -> Result<Vec<f64>> {
     let times = text_of(Command::new(env::current_exe()?).arg("--compile-once").arg(mf_source(kernel)))?;
     Ok(times.lines().map(str::parse).try_collect()?)
@@ -43,10 +43,11 @@ pub fn print_first_compilation(source: &str) -> Result<()> {
     let (_kernel, report) = compiler.compile_with_report(module.only_function()?)?;
     let total = start.elapsed();
     for time in [parsing, report.planning, total - parsing - report.planning, total] {
-        println!("{}", time.as_secs_f64() * 1e3);
-    }
-    Ok(())
-}
+        println!("{}", time.as_secs_f64() * 1e3); }
+let start = Instant::now();
+let _again = matforge::compile(source)?;
+println!("{}", start.elapsed().as_secs_f64() * 1e3);
+Ok(()) }
 
 /// No two of the kernels are the same, so a cache without a bound would show.
 fn memory_over(cycles: usize) -> Result<String> {

@@ -80,8 +80,53 @@ unsafe extern "C" fn run(body: Body, captures: *const c_void, workers: usize, co
             unsafe { body(captures.load(Relaxed), worker, first, share(first)) };
         }
     };
+    let taken = cores::current();
+    let help = |worker: usize| {
+        cores::leave(taken);
+        work(worker);
+    };
     pool.in_place_scope(|scope| {
-        (1..workers).for_each(|worker| scope.spawn(move |_| work(worker)));
+        (1..workers).for_each(|worker| scope.spawn(move |_| help(worker)));
+        // A helper that woke on this core needs a moment to leave it.
+        thread::yield_now();
         work(0);
     });
+}
+
+/// While another library's idle threads spin, as OpenBLAS's do after each call, Linux finds no idle core for a
+/// helper. It then wakes it on the caller's, and leaves the two to take turns there.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod cores {
+    pub fn current() -> Option<usize> {
+        // SAFETY: it takes no arguments.
+        usize::try_from(unsafe { libc::sched_getcpu() })
+            .ok()
+            .filter(|&core| core < libc::CPU_SETSIZE as usize)
+    }
+
+    /// Moves this thread to another core, if it is on this one and may use others.
+    pub fn leave(taken: Option<usize>) {
+        let Some(core) = taken.filter(|_| taken == current()) else { return };
+        let size = size_of::<libc::cpu_set_t>();
+        // SAFETY: the sets are plain bits of the stated size, and `core` lies within them.
+        unsafe {
+            let mut allowed = std::mem::zeroed();
+            if libc::sched_getaffinity(0, size, &mut allowed) == 0 {
+                let mut others = allowed;
+                libc::CPU_CLR(core, &mut others);
+                libc::sched_setaffinity(0, size, &others);
+                libc::sched_setaffinity(0, size, &allowed);
+            }
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod cores {
+    pub fn current() -> Option<usize> {
+        None
+    }
+
+    pub fn leave(_: Option<usize>) {}
 }
