@@ -43,11 +43,13 @@ pub fn print_first_compilation(source: &str) -> Result<()> {
     let (_kernel, report) = compiler.compile_with_report(module.only_function()?)?;
     let total = start.elapsed();
     for time in [parsing, report.planning, total - parsing - report.planning, total] {
-        println!("{}", time.as_secs_f64() * 1e3); }
-let start = Instant::now();
-let _again = matforge::compile(source)?;
-println!("{}", start.elapsed().as_secs_f64() * 1e3);
-Ok(()) }
+        println!("{}", time.as_secs_f64() * 1e3);
+    }
+    let start = Instant::now();
+    let _again = matforge::compile(source)?;
+    println!("{}", start.elapsed().as_secs_f64() * 1e3);
+    Ok(())
+}
 
 /// No two of the kernels are the same, so a cache without a bound would show.
 fn memory_over(cycles: usize) -> Result<String> {
