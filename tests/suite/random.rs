@@ -58,6 +58,13 @@ pub fn trials() -> Vec<Trial> {
             trials.push(skipped.with_ignored_flag(true));
         }
     }
+    // LLVM 22 never finishes one of these if it is given vectors of 64 bytes to shuffle without VBMI.
+    let options =
+        Options { isa: Avx512, levels: vec!["2".into()], flags: String::new(), sizes: Sizes::Mixed };
+    trials.push(check(
+        "random::byte shuffles",
+        Campaign { options, seeds: 700_200..700_240, jobs: 1, max_failures: 1 },
+    ));
     trials
 }
 

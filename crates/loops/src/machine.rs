@@ -31,6 +31,8 @@ pub struct Machine {
     pub vector_bytes: usize,
     /// Shuffles are cheap within aligned segments of this size.
     pub segment_bytes: usize,
+    /// The most lanes of any vector.
+    pub most_lanes: usize,
     /// The number of vector registers.
     pub registers: usize,
     /// The size of the largest cache that a core has for itself; 0 where nothing is blocked or shared by threads.
@@ -62,6 +64,7 @@ impl Machine {
         name: "portable",
         vector_bytes: 0,
         segment_bytes: 0,
+        most_lanes: 64,
         registers: 32,
         cache_bytes: 0,
         has_fma: true,
@@ -140,7 +143,9 @@ impl Machine {
             return Self { dots, ..Self::NEON };
         } else if has_avx512 {
             let bytes = max_vector_bytes.clamp(16, 64);
-            Self { vector_bytes: bytes, segment_bytes: bytes, ..Self::AVX512 }
+            // Without VBMI no instruction permutes 64 bytes, and LLVM 22 can loop for ever on such shuffles.
+            let most_lanes = if x86("avx512vbmi") { 64 } else { 32 };
+            Self { vector_bytes: bytes, segment_bytes: bytes, most_lanes, ..Self::AVX512 }
         } else if x86("avx") {
             Self { has_fma: x86("fma"), vector_bytes: max_vector_bytes.clamp(16, 32), ..Self::AVX2 }
         } else if x86("sse2") {
@@ -171,7 +176,7 @@ impl Machine {
     pub fn lanes(&self, element: Element) -> usize {
         // Narrow floats are computed as f32, and types over 64 bits have no vector instructions.
         let bytes = if element.is_float() { element.bytes().max(4) } else { element.bytes() };
-        if bytes > 8 { 1 } else { (self.vector_bytes / bytes).max(1) }
+        if bytes > 8 { 1 } else { (self.vector_bytes / bytes).clamp(1, self.most_lanes) }
     }
 
     /// Whether one instruction loads or stores any number of leading lanes of this type.
@@ -181,7 +186,7 @@ impl Machine {
 
     /// How many elements of this type a shuffle segment holds.
     pub fn segment_lanes(&self, element: Element) -> usize {
-        (self.segment_bytes / element.bytes()).max(1)
+        (self.segment_bytes / element.bytes()).clamp(1, self.most_lanes)
     }
 
     /// The number of multiply-adds that can start per cycle.
